@@ -1,0 +1,20 @@
+# Settings for building cubist itself. A project that includes cubist gets none of them.
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${CUBIST_WERROR}>:-Werror>)
+
+find_program(CUBIST_CCACHE ccache)
+if(CUBIST_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CUBIST_CCACHE})
+endif()
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold CUBIST_HAVE_MOLD)
+if(CUBIST_HAVE_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()

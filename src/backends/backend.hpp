@@ -1,0 +1,84 @@
+// All that the runtime knows of a backend.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include <cubist/device.hpp>
+
+#include "targets/code.hpp"
+
+namespace cubist::ir {
+class Module;
+}
+
+namespace cubist::backends {
+
+/// A place in a device's memory. Adding a number of bytes gives a later place in the same allocation.
+using Address = std::uint64_t;
+
+/// A loaded kernel. Any thread may launch it.
+class Program {
+public:
+  virtual ~Program() = default;
+};
+
+/// Work that runs in order. The runtime has checked the arguments, and sends nothing empty. Failures are DeviceErrors.
+class Stream {
+public:
+  virtual ~Stream() = default;
+
+  /// `arguments` has a slot for each parameter of the kernel: an Address, or a scalar's bits, zero-extended.
+  virtual void launch(const Program& program, const Dim3& cubes, std::span<const std::uint64_t> arguments) = 0;
+  /// `from` may be reused once this returns.
+  virtual void write(Address to, const void* from, std::size_t bytes) = 0;
+  /// Waits.
+  virtual void read(void* to, Address from, std::size_t bytes) = 0;
+  /// The ranges do not overlap.
+  virtual void copy(Address to, Address from, std::size_t bytes) = 0;
+  /// Writes `count` copies of `pattern`, which has any size.
+  virtual void fill(Address to, std::span<const std::byte> pattern, std::size_t count) = 0;
+  virtual void wait() = 0;
+  virtual void* native() const = 0;
+};
+
+/// One open device. Thread-safe. It is never destroyed, so statics may hold buffers and queues at exit.
+class Driver {
+public:
+  virtual ~Driver() = default;
+
+  virtual const DeviceProperties& properties() const = 0;
+
+  /// Compiles a module that `passes::define` has been through. The module is used up.
+  virtual targets::Code translate(ir::Module& module) = 0;
+  virtual std::unique_ptr<Program> load(const targets::Code& code) = 0;
+
+  /// At least 64-byte aligned. Throws a DeviceError with the size if there is no room.
+  virtual Address allocate(std::size_t bytes) = 0;
+  /// Queued work may still use the memory.
+  virtual void release(Address address) noexcept = 0;
+  /// Called for a range of another library's memory; throws an Error if the device cannot use it.
+  virtual void adopt(Address address, std::size_t bytes) = 0;
+
+  virtual std::unique_ptr<Stream> create_stream() = 0;
+  /// Wraps another library's stream, or throws an Error if the backend has none.
+  virtual std::unique_ptr<Stream> borrow_stream(void* native) = 0;
+
+  /// Whether a kernel is traced again at each launch, to find host state that its key misses.
+  virtual bool retraces() const { return false; }
+};
+
+struct Backend {
+  std::string_view name;
+  /// Whether `Device::open()` may choose it unasked.
+  bool automatic;
+  /// How many devices there are: at least one, or it throws a DeviceError with the reason.
+  unsigned (*count)();
+  std::unique_ptr<Driver> (*open)(unsigned index);
+};
+
+/// Every backend, fastest first.
+std::span<const Backend> all();
+
+}  // namespace cubist::backends

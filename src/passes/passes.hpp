@@ -1,0 +1,62 @@
+// The shared passes, and the pipelines that every kernel goes through.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "ir/module.hpp"
+
+namespace cubist::passes {
+
+/// Fixes what a traced module computes, bit for bit, on every device: variables become SSA values, multiply-adds are
+/// fused, and Derived ops are expanded. The `check` device runs the result as it is.
+void define(ir::Module& module);
+
+/// Makes a defined module faster without changing any result.
+void optimize(ir::Module& module);
+
+/// The cheap part of `optimize`, for use after a target's lowerings: folds, simplifies, merges and removes.
+void clean_up(ir::Module& module);
+
+/// A pass over one function. Returns whether it changed anything.
+using Pass = bool(ir::Function&);
+
+/// Runs a pass on each function. With CUBIST_VERIFY set, verifies the result and blames `name` for a fault.
+bool run(ir::Module& module, std::string_view name, Pass& pass);
+/// With CUBIST_VERIFY set, throws an InternalError that blames `name` unless the module is well formed.
+void verify_after(const ir::Module& module, std::string_view name);
+
+struct NamedPass {
+  std::string_view name;
+  void (*run)(ir::Module&);
+};
+/// What `cubist opt` can run.
+std::span<const NamedPass> named_passes();
+
+// One pass a file.
+
+/// Replaces `variable`, `get` and `set` with SSA values.
+Pass promote_variables;
+/// Fuses a float `mul` into an `add` or `sub` of the same block when both have the Contract flag.
+Pass fuse_multiply_add;
+/// Orders each run of pure ops by first use, so that the host compiler's order of evaluation leaves no trace.
+Pass order_canonically;
+/// Folds constants and applies algebraic identities.
+Pass simplify;
+/// Removes branches and loops whose course is known, and turns small branches into selects and guards.
+Pass simplify_control_flow;
+/// Merges equal pure ops, and loads of memory that cannot have changed.
+Pass eliminate_common_subexpressions;
+Pass hoist_loop_invariants;
+Pass eliminate_dead_code;
+/// Fully unrolls loops with a small, known trip count.
+Pass unroll_loops;
+/// Turns a local array whose indices are all constant into variables.
+Pass split_arrays;
+/// Folds comparisons, bounds checks among them, that follow from guards, ranges and the launch's facts.
+Pass prove_comparisons;
+
+/// Inlines each call that `wanted` accepts, and drops the functions that are no longer called.
+void inline_calls(ir::Module& module, bool (&wanted)(const ir::Op& call));
+
+}  // namespace cubist::passes

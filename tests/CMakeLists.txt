@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(cubist_test_support STATIC ${support_sources})
+target_include_directories(cubist_test_support PUBLIC .)
+target_link_libraries(cubist_test_support PUBLIC cubist_internal GTest::gtest)
+# Tests spend their time in the library and in kernels, and are quicker to compile than to optimise.
+target_compile_options(cubist_test_support PUBLIC -O0 -ffp-contract=off)
+
+# Each folder is one program, test_<folder>. Its optional setup.cmake adds to ${suite}.
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM test_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+foreach(folder IN LISTS folders)
+  set(suite test_${folder})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${suite} ${sources})
+  target_link_libraries(${suite} PRIVATE cubist_test_support)
+  add_test(NAME ${folder} COMMAND ${suite} --gtest_brief=1)
+  include(${folder}/setup.cmake OPTIONAL)
+endforeach()

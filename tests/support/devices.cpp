@@ -1,0 +1,30 @@
+#include "support/devices.hpp"
+
+#include <cstdlib>
+
+#include "backends/backend.hpp"
+
+namespace cubist::test {
+
+void OnDevice::SetUp() {
+  try {
+    queue_.emplace(Device::open(GetParam()));
+  } catch (const DeviceError& error) {
+    const char* required = std::getenv("CUBIST_REQUIRE_DEVICES");
+    if (required && contains(required, GetParam())) FAIL() << error.what();
+    GTEST_SKIP() << error.what();
+  }
+}
+
+std::vector<std::string> backend_names() {
+  std::vector<std::string> names;
+  for (const backends::Backend& backend : backends::all()) names.emplace_back(backend.name);
+  return names;
+}
+
+testing::AssertionResult contains(const std::string& text, std::string_view part) {
+  if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "expected \"" << part << "\" in:\n" << text;
+}
+
+}  // namespace cubist::test
