@@ -78,6 +78,10 @@ struct Backend {
   std::unique_ptr<Driver> (*open)(unsigned index);
 };
 
+Backend cuda_backend();
+Backend cpu_backend();
+Backend check_backend();
+
 /// Every backend, fastest first.
 std::span<const Backend> all();
 

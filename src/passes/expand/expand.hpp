@@ -23,5 +23,7 @@ Expansion expand_float_op;
 Expansion expand_vector_op;
 /// Leaves `unit_pos`, `cube_pos` and `cube_count` along single axes.
 Expansion expand_position;
+/// Plane ops, as ballots and shuffles.
+Expansion expand_plane_op;
 
 }  // namespace cubist::passes
