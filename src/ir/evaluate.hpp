@@ -12,7 +12,7 @@ namespace cubist::ir {
 using ScalarOperands = std::array<std::uint64_t, 3>;
 
 /// Whether `evaluate` defines this op on this type: each pure op with the Each trait that is not Derived, on any
-/// type that is not complex.
+/// type that is not complex and holds one value. A `cast` needs that of its result too.
 bool can_evaluate(Opcode code, DType type);
 
 /// One component of an op whose type parameter is `type`. `result` is the result's scalar type.

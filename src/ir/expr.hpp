@@ -8,7 +8,7 @@
 namespace cubist::ir {
 
 /// A value, and the builder that emits ops on it. A number beside an Expr becomes a constant of the Expr's type.
-/// Ops are emitted in the order that the host compiler evaluates them, which `order_canonically` makes irrelevant.
+/// Ops are emitted in the order that the host compiler evaluates them, which changes no result.
 class Expr {
 public:
   Expr(Builder& builder, Value* value) : builder_(&builder), value_(value) {}

@@ -207,5 +207,23 @@ private:
 
 inline Op* Value::from(Opcode code) const { return op && op->code == code ? op : nullptr; }
 inline Block* Value::home() const { return op ? op->parent : block; }
+inline Value* Value::resolved() {
+  Value* last = this;
+  while (last->replacement) last = last->replacement;
+  if (replacement) replacement = last;
+  return last;
+}
+inline void Op::resolve_operands() {
+  for (Value*& operand : operands) operand = operand->resolved();
+}
+
+/// The type of the op's one result if its row and its operands settle that, else no type.
+Type implied_result(const Op& op, const LaunchFacts& facts);
+
+/// The Flag bits that mean something on this op.
+std::uint8_t applicable_flags(const Op& op);
+
+/// The type of the parts of a complex type, and any other type itself.
+Type part_type(Type type);
 
 }  // namespace cubist::ir

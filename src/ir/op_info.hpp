@@ -61,8 +61,9 @@ struct OpInfo {
   bool has(unsigned trait) const { return (traits & trait) != 0; }
 };
 
+extern const OpInfo op_rows[];
 std::span<const OpInfo> op_table();
-const OpInfo& info(Opcode code);
+inline const OpInfo& info(Opcode code) { return op_rows[static_cast<unsigned>(code)]; }
 std::optional<Opcode> find_opcode(std::string_view name);
 
 /// How many attributes the op has, if it has no list.
