@@ -1,0 +1,264 @@
+// Instructions that touch only registers.
+#include <cmath>
+#include <cstring>
+
+#include "backends/check/machine.hpp"
+#include "ir/evaluate.hpp"
+#include "support/fail.hpp"
+
+namespace cubist::backends::check {
+namespace {
+
+using ir::Opcode;
+
+void copy_lanes(Mask active, const std::uint64_t* from, std::uint64_t* to) {
+  if (active == ~Mask{0}) {
+    std::memcpy(to, from, plane_size * sizeof *to);
+    return;
+  }
+  while (active) {
+    const unsigned lane = take_lane(active);
+    to[lane] = from[lane];
+  }
+}
+
+void fill_lanes(Mask active, std::uint64_t bits, std::uint64_t* to) {
+  while (active) to[take_lane(active)] = bits;
+}
+
+bool is_division(Opcode code) { return code == Opcode::Div || code == Opcode::Rem; }
+
+/// The op with which a reduction or a scan combines lanes.
+Opcode combiner(Opcode code) {
+  switch (code) {
+  case Opcode::PlaneAll: return Opcode::And;
+  case Opcode::PlaneAny: return Opcode::Or;
+  case Opcode::PlaneMin: return Opcode::Min;
+  case Opcode::PlaneMax: return Opcode::Max;
+  case Opcode::PlaneProd:
+  case Opcode::PlaneInclusiveProd:
+  case Opcode::PlaneExclusiveProd: return Opcode::Mul;
+  default: return Opcode::Add;
+  }
+}
+
+/// The last active lane of a run holds the run's total, so a reduction is the last value of the inclusive scan.
+void scan(Opcode code, DType type, Mask active, const std::uint64_t* from, std::uint64_t* to) {
+  const Opcode combine = combiner(code);
+  copy_lanes(active, from, to);
+  for (unsigned run = 1; run < plane_size; run *= 2) {
+    for (unsigned first = 0; first < plane_size; first += 2 * run) {
+      const Mask lower = active & (lanes_below(run) << first);
+      for (Mask upper = active & (lanes_below(run) << (first + run)); lower && upper;) {
+        const unsigned lane = take_lane(upper);
+        to[lane] = ir::evaluate(combine, type, type, {to[highest_lane(lower)], to[lane]});
+      }
+    }
+  }
+  if (code == Opcode::PlaneExclusiveSum || code == Opcode::PlaneExclusiveProd) {
+    std::uint64_t previous = ir::convert(DType::U32, type, combine == Opcode::Mul ? 1 : 0);
+    while (active) std::swap(previous, to[take_lane(active)]);
+  } else if (code != Opcode::PlaneInclusiveSum && code != Opcode::PlaneInclusiveProd) {
+    fill_lanes(active, to[highest_lane(active)], to);
+  }
+}
+
+/// The lane that a shuffle reads.
+std::uint64_t source_lane(Opcode code, unsigned lane, std::uint64_t operand) {
+  switch (code) {
+  case Opcode::PlaneShuffleXor: return (lane ^ operand) % plane_size;
+  case Opcode::PlaneShuffleUp: return operand <= lane ? lane - operand : lane;
+  case Opcode::PlaneShuffleDown: return lane + operand < plane_size ? lane + operand : lane;
+  default: return operand % plane_size;
+  }
+}
+
+}  // namespace
+
+void Machine::move(const Slots& from, const Slots& to) {
+  for (std::size_t i = 0; i < from.size(); ++i) copy_lanes(strand_->active, lanes(from[i]), lanes(to[i]));
+}
+
+/// As `move`, but the two may overlap. Returns whether any value changed.
+bool Machine::carry(const Slots& from, const Slots& to) {
+  const std::size_t count = from.size();
+  if (scratch_.size() < count * plane_size) scratch_.resize(count * plane_size);
+  std::uint64_t* staged = scratch_.data();
+  bool changed = false;
+  for (std::size_t i = 0; i < count; ++i) {
+    std::memcpy(staged + i * plane_size, lanes(to[i]), plane_size * sizeof *staged);
+    copy_lanes(strand_->active, lanes(from[i]), staged + i * plane_size);
+    changed = changed || std::memcmp(staged + i * plane_size, lanes(to[i]), plane_size * sizeof *staged) != 0;
+  }
+  for (std::size_t i = 0; i < count; ++i)
+    std::memcpy(lanes(to[i]), staged + i * plane_size, plane_size * sizeof *staged);
+  return changed;
+}
+
+void Machine::compute(const Instruction& instruction) {
+  if (is_division(instruction.code) || (instruction.op->flags & ir::InDomain)) check_domain(instruction);
+  const std::size_t arity = instruction.inputs.size() / instruction.outputs.size();
+  const Slot* inputs = instruction.inputs.data();
+  for (const Slot output : instruction.outputs) {
+    const std::uint64_t* a = lanes(inputs[0]);
+    const std::uint64_t* b = arity > 1 ? lanes(inputs[1]) : a;
+    const std::uint64_t* c = arity > 2 ? lanes(inputs[2]) : a;
+    std::uint64_t* results = lanes(output);
+    unsigned last = plane_size;
+    for (Mask rest = strand_->active; rest;) {
+      const unsigned lane = take_lane(rest);
+      // Much of a kernel is the same in neighbouring lanes.
+      if (last != plane_size && a[lane] == a[last] && b[lane] == b[last] && c[lane] == c[last]) {
+        results[lane] = results[last];
+      } else {
+        results[lane] =
+            ir::evaluate(instruction.code, instruction.type, instruction.result_type, {a[lane], b[lane], c[lane]});
+        last = lane;
+      }
+    }
+    inputs += arity;
+  }
+  if (options_.contrary) disguise_nans(instruction);
+}
+
+void Machine::check_domain(const Instruction& instruction) {
+  const ir::Type type = instruction.type;
+  const bool divides = is_division(instruction.code);
+  const bool shifts = instruction.code == Opcode::ShiftLeft || instruction.code == Opcode::ShiftRight;
+  const bool promised = (instruction.op->flags & ir::InDomain) != 0;
+  if (!type.is_integer() || !(divides || shifts)) return;
+  const unsigned bits = type.scalar_bits();
+  for (std::size_t i = 0; i < instruction.inputs.size(); i += 2) {
+    const std::uint64_t* left = lanes(instruction.inputs[i]);
+    const std::uint64_t* right = lanes(instruction.inputs[i + 1]);
+    for (Mask rest = strand_->active; rest;) {
+      const unsigned lane = take_lane(rest);
+      if (divides && right[lane] == 0 && (promised || !options_.lenient)) {
+        fail_at(instruction.op->location, "division by zero: {} has a zero divisor", describe_lane(lane));
+      }
+      if (!promised) continue;
+      const bool overflows =
+          type.is_signed() && left[lane] == std::uint64_t{1} << (bits - 1) && right[lane] == ir::low_mask(bits);
+      if (divides ? overflows : right[lane] >= bits) {
+        fail_at(instruction.op->location, "`{}` is flagged as in its domain, but {} gives it {:#x} and {:#x}",
+                instruction.op->info().name, describe_lane(lane), left[lane], right[lane]);
+      }
+    }
+  }
+}
+
+/// Flips the sign of each NaN that arithmetic makes.
+void Machine::disguise_nans(const Instruction& instruction) {
+  const ir::Type type = instruction.result_type;
+  const bool moves_bits = instruction.code == Opcode::Select || instruction.code == Opcode::CopySign;
+  if (!type.is(ir::Float | ir::Minifloat) || moves_bits || instruction.result_type == DType::E2M1x2) return;
+  const std::uint64_t sign = instruction.result_type == DType::UE8M0 ? 0 : std::uint64_t{1} << (type.scalar_bits() - 1);
+  for (const Slot output : instruction.outputs) {
+    for (Mask rest = strand_->active; rest;) {
+      std::uint64_t& bits = lanes(output)[take_lane(rest)];
+      if (std::isnan(ir::decode_float(instruction.result_type, bits))) bits ^= sign;
+    }
+  }
+}
+
+void Machine::reinterpret(const Instruction& instruction) {
+  if (instruction.inputs.size() == instruction.outputs.size()) return move(instruction.inputs, instruction.outputs);
+  const std::size_t from_size = ir::Type(instruction.type).size();
+  const std::size_t to_size = ir::Type(instruction.result_type).size();
+  const std::size_t piece = from_size < to_size ? from_size : to_size;
+  const std::uint64_t piece_mask = ir::low_mask(static_cast<unsigned>(piece) * 8);
+  for (const Slot output : instruction.outputs) fill_lanes(strand_->active, 0, lanes(output));
+  for (std::size_t byte = 0; byte < from_size * instruction.inputs.size(); byte += piece) {
+    const std::uint64_t* from = lanes(instruction.inputs[byte / from_size]);
+    std::uint64_t* to = lanes(instruction.outputs[byte / to_size]);
+    for (Mask rest = strand_->active; rest;) {
+      const unsigned lane = take_lane(rest);
+      to[lane] |= (from[lane] >> (byte % from_size * 8) & piece_mask) << (byte % to_size * 8);
+    }
+  }
+}
+
+void Machine::cast_packed(const Instruction& instruction) {
+  const Slots& inputs = instruction.inputs;
+  const Slots& outputs = instruction.outputs;
+  for (Mask rest = strand_->active; rest;) {
+    const unsigned lane = take_lane(rest);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (instruction.type == DType::E2M1x2) {
+        const std::uint64_t nibble = lanes(inputs[i / 2])[lane] >> (i % 2 * 4) & 0xf;
+        lanes(outputs[i])[lane] = ir::convert(DType::E2M1, instruction.result_type, nibble);
+      } else {
+        const std::uint64_t low = ir::convert(instruction.type, DType::E2M1, lanes(inputs[2 * i])[lane]);
+        const std::uint64_t high = ir::convert(instruction.type, DType::E2M1, lanes(inputs[2 * i + 1])[lane]);
+        lanes(outputs[i])[lane] = low | high << 4;
+      }
+    }
+  }
+}
+
+void Machine::position(const Instruction& instruction) {
+  const auto axis = instruction.op->attributes.empty() ? 0 : static_cast<unsigned>(instruction.op->attributes[0]);
+  const bool linear = axis == static_cast<unsigned>(ir::Axis::Linear);
+  const std::uint64_t cube = ordering_.cube();
+  const auto extent = [](const Dim3& sizes, unsigned along) { return static_cast<std::uint64_t>(sizes[along]); };
+  const auto absolute = [&](unsigned unit, unsigned along) {
+    return coordinate(cube, cubes_, along) * extent(units_, along) + coordinate(unit, units_, along);
+  };
+  const auto value = [&](unsigned unit) -> std::uint64_t {
+    switch (instruction.code) {
+    case Opcode::UnitPos: return linear ? unit : coordinate(unit, units_, axis);
+    case Opcode::CubePos: return linear ? cube : coordinate(cube, cubes_, axis);
+    case Opcode::CubeCount: return linear ? static_cast<std::uint64_t>(cubes_.count()) : extent(cubes_, axis);
+    case Opcode::LanePos: return unit % plane_size;
+    case Opcode::PlanePos: return unit / plane_size;
+    default: break;
+    }
+    if (!linear) return absolute(unit, axis);
+    if (units_.y == 1 && units_.z == 1) return cube * extent(units_, 0) + unit;
+    const std::uint64_t row = absolute(unit, 1) + absolute(unit, 2) * extent(cubes_, 1) * extent(units_, 1);
+    return absolute(unit, 0) + row * extent(cubes_, 0) * extent(units_, 0);
+  };
+  std::uint64_t* results = lanes(instruction.outputs.front());
+  for (Mask rest = strand_->active; rest;) {
+    const unsigned lane = take_lane(rest);
+    results[lane] = value(unit_of(lane));
+  }
+}
+
+void Machine::plane_op(const Instruction& instruction) {
+  const Mask active = strand_->active;
+  const Slots& inputs = instruction.inputs;
+  const Slots& outputs = instruction.outputs;
+  if (instruction.code == Opcode::PlaneElect) {
+    fill_lanes(active, 0, lanes(outputs[0]));
+    lanes(outputs[0])[lowest_lane(active)] = 1;
+  } else if (instruction.code == Opcode::PlaneBallot) {
+    std::uint64_t votes = 0;
+    for (Mask rest = active; rest;) {
+      const unsigned lane = take_lane(rest);
+      votes |= lanes(inputs[0])[lane] << lane;
+    }
+    for (const Slot output : outputs) fill_lanes(active, output == outputs[0] ? votes : 0, lanes(output));
+  } else if (instruction.code == Opcode::PlaneBroadcast || inputs.size() > outputs.size()) {
+    const std::size_t arity = inputs.size() / outputs.size();
+    // An inactive lane gives something that no kernel is likely to get right by luck.
+    const std::uint64_t junk = (options_.contrary ? 0x3232323232323232 : 0xcdcdcdcdcdcdcdcd) &
+                               ir::low_mask(ir::Type(instruction.type).scalar_bits());
+    for (Mask rest = active; rest;) {
+      const unsigned lane = take_lane(rest);
+      const auto operand =
+          arity == 2 ? lanes(inputs[1])[lane] : static_cast<std::uint64_t>(instruction.op->attributes[0]);
+      const std::uint64_t source = source_lane(instruction.code, lane, operand);
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        lanes(outputs[i])[lane] = (active >> source & 1) ? lanes(inputs[i * arity])[source] : junk;
+      }
+    }
+  } else {
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      scan(instruction.code, instruction.type, active, lanes(inputs[i]), lanes(outputs[i]));
+    }
+    if (options_.contrary) disguise_nans(instruction);
+  }
+}
+
+}  // namespace cubist::backends::check

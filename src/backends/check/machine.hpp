@@ -1,0 +1,159 @@
+// One launch on the `check` device.
+//
+// Cubes run one after another. The planes of a cube take turns, and the lanes of a plane run in lockstep under the
+// masks of structured control flow. The members are defined in schedule.cpp, control.cpp, compute.cpp and access.cpp.
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "backends/check/bytecode.hpp"
+#include "backends/check/check.hpp"
+#include "backends/check/races.hpp"
+#include "backends/check/storage.hpp"
+
+namespace cubist::backends::check {
+
+class Machine {
+public:
+  Machine(const Bytecode& code, const Options& options, Heap& heap, const Dim3& cubes,
+          std::span<const std::uint64_t> arguments);
+
+  /// Throws a KernelError at the first mistake.
+  void run();
+
+private:
+  /// What a plane needs while it runs. Planes that do not overlap in time share one.
+  struct Workspace {
+    std::vector<std::uint64_t> registers;
+    Storage locals;
+  };
+
+  /// A branch, loop or call under way.
+  struct Frame {
+    const Instruction* instruction;
+    Mask pending = 0;         ///< Lanes that wait for their arm, or for the next trip.
+    Mask done = 0;            ///< Lanes that wait at the end.
+    std::uint64_t round = 0;  ///< The current arm or trip.
+    // What the trip began with, to tell a loop that has come back to the same state.
+    Mask entered = 0;
+    std::uint64_t changes = 0;
+    bool carried_changed = false;
+  };
+
+  enum class State : std::uint8_t { Running, Yielded, Stalled, AtBarrier, Finished };
+
+  /// Lanes of a plane that run together: all of them, unless a barrier splits off those that must exit.
+  struct Strand {
+    unsigned plane = 0;
+    Mask live = 0;
+    Mask active = 0;
+    std::uint32_t next = 0;
+    State state = State::Yielded;
+    std::uint64_t stalled_at = 0;  ///< The count of changes to memory that it waits to see exceeded.
+    Workspace* workspace = nullptr;
+    std::vector<Frame> frames;
+  };
+
+  /// A point in a unit's run: each enclosing instruction with its round, and then the instruction itself.
+  using Path = std::vector<std::pair<const Instruction*, std::uint64_t>>;
+  struct Departure {
+    unsigned unit;
+    Path path;
+  };
+
+  /// A Region in this launch.
+  struct Binding {
+    Storage* storage = nullptr;  ///< Null for a local array, which is in the workspace.
+    Shadow* shadow = nullptr;    ///< Null where there can be no race.
+    Region region;
+  };
+  /// What one lane accesses.
+  struct Place {
+    const Binding& binding;
+    Storage& storage;
+    std::size_t offset;
+  };
+  struct AccessShape;
+
+  // schedule.cpp
+  void run_cube();
+  bool give_turns();
+  void take_turn(Strand& strand);
+  void arrive();
+  void release_barrier();
+  [[noreturn]] void report_deadlock(const Strand& strand) const;
+  Path path_of(const Strand& strand) const;
+  std::string describe(unsigned unit, std::uint32_t cube) const;
+  std::string describe_lane(unsigned lane) const { return describe(unit_of(lane), ordering_.cube()); }
+
+  // control.cpp
+  void execute(const Instruction& instruction);
+  void enter(const Instruction& instruction);
+  void jump(const Instruction& instruction);
+  void exit_lanes();
+  void resume();
+  void start_arm(Frame& frame);
+  void start_trip(Frame& frame);
+  void repeat(Frame& frame);
+
+  // compute.cpp
+  void move(const Slots& from, const Slots& to);
+  bool carry(const Slots& from, const Slots& to);
+  void compute(const Instruction& instruction);
+  void check_domain(const Instruction& instruction);
+  void disguise_nans(const Instruction& instruction);
+  void reinterpret(const Instruction& instruction);
+  void cast_packed(const Instruction& instruction);
+  void position(const Instruction& instruction);
+  void plane_op(const Instruction& instruction);
+
+  // access.cpp
+  void bind_memory(Heap& heap, std::span<const std::uint64_t> arguments);
+  void allocate(const Instruction& instruction);
+  void access(const Instruction& instruction);
+  void access_lane(const Instruction& instruction, const AccessShape& shape, unsigned lane);
+  Place locate(const Instruction& instruction, const AccessShape& shape, unsigned lane);
+  bool write(const Instruction& instruction, const AccessShape& shape, unsigned lane, std::byte* data);
+  [[noreturn]] void report_stray(const Instruction& instruction, unsigned lane);
+  [[noreturn]] void report_race(const Instruction& instruction, unsigned lane, Touch rival);
+
+  /// The slot's value in each lane of the running strand.
+  [[gnu::always_inline]] std::uint64_t* lanes(Slot slot) const {
+    return (slot & fixed_slot ? fixed_ : registers_) + std::size_t{slot & ~fixed_slot} * plane_size;
+  }
+  unsigned unit_of(unsigned lane) const { return strand_->plane * plane_size + lane; }
+
+  const Bytecode& code_;
+  const Options& options_;
+  const Dim3 cubes_;
+  const Dim3 units_;
+
+  std::vector<std::uint64_t> fixed_values_;
+  std::uint64_t* fixed_ = nullptr;
+  std::deque<Workspace> workspaces_;
+  std::vector<Workspace*> idle_workspaces_;
+  std::vector<std::uint64_t> scratch_;
+
+  std::deque<Strand> strands_;
+  std::vector<Departure> departures_;  ///< Since the last barrier.
+  Strand* strand_ = nullptr;
+  std::uint64_t* registers_ = nullptr;
+  std::uint64_t trips_ = 0;
+  std::uint64_t changes_ = 0;  ///< Counts the writes that changed memory, and the barriers.
+
+  Storage shared_;
+  Storage tables_;
+  Storage nothing_{nullptr, 0};
+  Shadow* shared_shadow_ = nullptr;
+  std::vector<Binding> bindings_;
+  Ordering ordering_;
+  RaceDetector races_;
+};
+
+/// The position along an axis of the item numbered `linear`, x fastest.
+std::uint64_t coordinate(std::uint64_t linear, const Dim3& extent, unsigned axis);
+/// As `file:line`.
+std::string describe_line(const ir::Op& op);
+
+}  // namespace cubist::backends::check
