@@ -1,0 +1,217 @@
+#include <algorithm>
+
+#include "passes/vectors/pieces.hpp"
+#include "targets/ptx/emitter.hpp"
+#include "targets/ptx/features.hpp"
+
+namespace cubist::targets::ptx {
+
+using namespace ir;
+
+namespace {
+
+constexpr std::int64_t max_offset = 0x7fffffff;
+
+/// Constant tables lie in global memory, which has no size limit and serves units that read different entries at once.
+std::string_view space_name(Space space) {
+  if (space == Space::Shared) return "shared";
+  return space == Space::Global || space == Space::Constant ? "global" : "local";
+}
+
+std::string_view scope_name(std::int64_t scope) {
+  constexpr std::array<std::string_view, 3> names{"gpu", "cta", "sys"};
+  return names[static_cast<std::size_t>(scope)];
+}
+
+/// The order and scope of an atomic op. A load cannot release, nor a store acquire.
+std::string ordering(const Op& op) {
+  const auto order = static_cast<Order>(op.attributes[1]);
+  const bool acquires = (order == Order::Acquire || order == Order::AcquireRelease) && op.code != Opcode::AtomicStore;
+  const bool releases = (order == Order::Release || order == Order::AcquireRelease) && op.code != Opcode::AtomicLoad;
+  constexpr std::array<std::string_view, 4> names{"relaxed", "acquire", "release", "acq_rel"};
+  return join({names[(acquires ? 1 : 0) + (releases ? 2 : 0)], scope_name(op.attributes[2])});
+}
+
+Operand plus(Writer& out, Operand pointer, std::int64_t bytes) {
+  if (bytes == 0) return pointer;
+  const Operand step = out.resize(immediate(static_cast<std::uint64_t>(bytes), Kind::B64), pointer.kind);
+  return out.compute(pointer.kind, {pointer.kind == Kind::B64 ? "add.s64" : "add.s32"}, {pointer, step});
+}
+
+struct Address {
+  Operand base;
+  std::int64_t offset;
+
+  std::string text() const { return offset == 0 ? fmt::format("[{}]", base) : fmt::format("[{}+{}]", base, offset); }
+};
+
+/// Whether each element of the array has an index below 2^31.
+bool is_short(const Emitter& emitter, const Value* memory) {
+  const Type array = memory->type.inner();
+  if (array.kind() == TypeKind::Array) return array.length() <= max_offset;
+  return emitter.function.is_kernel() && memory->block && !emitter.function.module().facts.wide_index;
+}
+
+/// The constant part of the index goes into the offset, so that neighbouring accesses share the rest. In a short array
+/// that is exact even if the sum wraps: `x + c` below 2^31 means that x fits an i32 for c >= 0, and a u32 otherwise.
+Address address_of(Emitter& emitter, const Op& op) {
+  Writer& out = emitter.out;
+  const Operand pointer = emitter.one(op.memory());
+  const std::uint64_t stride = op.memory()->type.element().size();
+  const bool wide = op.index()->type.size() == 8;
+  const bool short_array = is_short(emitter, op.memory());
+  passes::IndexParts index = passes::take_apart(op.index());
+  const std::int64_t limit = max_offset / static_cast<std::int64_t>(std::max<std::uint64_t>(stride, 1));
+  if (!(wide || short_array || pointer.kind == Kind::B32) || index.constant > limit || index.constant < -limit) {
+    index = {op.index(), 0};
+  }
+
+  Operand base = pointer;
+  if (index.base && pointer.kind == Kind::B32) {
+    base = out.compute(Kind::B32, {"mad.lo.u32"},
+                       {out.resize(emitter.one(index.base), Kind::B32), immediate(stride), pointer});
+  } else if (index.base && (wide || stride > max_offset)) {
+    base = out.compute(Kind::B64, {"mad.lo.u64"},
+                       {out.resize(emitter.one(index.base), Kind::B64), immediate(stride), pointer});
+  } else if (index.base) {
+    const bool is_signed = short_array && index.constant >= 0;
+    base = out.compute(Kind::B64, {is_signed ? "mad.wide.s32" : "mad.wide.u32"},
+                       {emitter.one(index.base), immediate(stride), pointer});
+  }
+  const std::int64_t offset = index.constant * static_cast<std::int64_t>(stride) + op.offset();
+  return offset > max_offset ? Address{plus(out, base, offset), 0} : Address{base, offset};
+}
+
+std::string_view vector_name(std::size_t count) { return count == 1 ? "" : count == 2 ? "v2" : "v4"; }
+std::string_view bits_name(Type type) { return type.size() == 1 ? "b8" : name(register_kind(type)); }
+
+/// Registers for the result, which hold 0 if the guard may be false.
+Registers define_result(Emitter& emitter, const Op& op) {
+  const Registers result = emitter.define(op.result());
+  if (!op.guard()->is_constant(1)) {
+    for (const Operand each : result) emitter.out.move(each, immediate(0));
+  }
+  return result;
+}
+
+void print_load_or_store(Emitter& emitter, const Op& op, const Address& address) {
+  const Space space = op.memory()->type.space();
+  const bool loads = !op.results.empty();
+  const bool atomic = op.code == Opcode::AtomicLoad || op.code == Opcode::AtomicStore;
+  const bool cached = op.code == Opcode::Load &&
+                      (space == Space::Constant || (space == Space::Global && emitter.is_read_only(op.memory())));
+  const Registers data = loads ? define_result(emitter, op) : emitter.of(op.operands[3]);
+  const std::string mnemonic =
+      join({loads ? "ld" : "st", atomic ? ordering(op) : "", space_name(space), cached ? "nc" : "",
+            vector_name(data.size()), bits_name(passes::accessed_type(op))});
+  emitter.out.when(emitter.one(op.guard()));
+  if (loads) {
+    emitter.out.line("{} {}, {}", mnemonic, group(data), address.text());
+  } else {
+    emitter.out.line("{} {}, {}", mnemonic, address.text(), group(data));
+  }
+}
+
+/// The hardware has none for bytes, so this exchanges the word around one until the other three have held still.
+void print_byte_compare_exchange(Emitter& emitter, const Op& op, const Address& address) {
+  Writer& out = emitter.out;
+  const std::string_view space = space_name(op.memory()->type.space());
+  const Operand result = define_result(emitter, op).front();
+  const Label again = out.new_label();
+  const Label done = out.new_label();
+  out.when(emitter.one(op.guard()), false);
+  out.branch(done);
+
+  const Operand exact = plus(out, address.base, address.offset);
+  const Operand word = out.compute(exact.kind, {"and", name(exact.kind)},
+                                   {exact, out.resize(immediate(~std::uint64_t{3}, Kind::B64), exact.kind)});
+  const Operand place = out.compute(Kind::B32, {"and.b32"}, {out.resize(exact, Kind::B32), immediate(3)});
+  const Operand shift = out.compute(Kind::B32, {"shl.b32"}, {place, immediate(3)});
+  const Operand seen = out.fresh(Kind::B32);
+  out.line("ld.relaxed.{}.{}.b32 {}, [{}]", scope_name(op.attributes[2]), space, seen, word);
+
+  out.place(again);
+  const auto with_byte = [&](const Value* byte) {
+    return out.compute(Kind::B32, {"bfi.b32"}, {out.resize(emitter.one(byte), Kind::B32), seen, shift, immediate(8)});
+  };
+  const Operand expected = with_byte(op.operands[3]);
+  out.line("atom.{}.{}.cas.b32 {}, [{}], {}, {}", ordering(op), space, seen, word, expected, with_byte(op.operands[4]));
+  const Operand failed = out.compute(Kind::Predicate, {"setp.ne.b32"}, {seen, expected});
+  out.when(out.compute(Kind::Predicate, {"setp.eq.and.b32"}, {seen, with_byte(op.operands[3]), failed}));
+  out.branch(again);
+  out.move(result, out.resize(out.compute(Kind::B32, {"shr.u32"}, {seen, shift}), Kind::B16));
+  out.place(done);
+}
+
+/// The operation and its type.
+std::string update_name(const Op& op) {
+  const Type type = op.type_parameter();
+  switch (op.code) {
+  case Opcode::AtomicAdd:
+    if (type.is_integer()) return join({"add", type_name(type.as_unsigned())});
+    return join({"add", is_half(type) ? "noftz" : "", vector_name(register_count(type)), type_name(type)});
+  case Opcode::AtomicMin: return join({"min", type_name(type)});
+  case Opcode::AtomicMax: return join({"max", type_name(type)});
+  case Opcode::AtomicAnd: return join({"and", bits_name(type)});
+  case Opcode::AtomicOr: return join({"or", bits_name(type)});
+  case Opcode::AtomicXor: return join({"xor", bits_name(type)});
+  case Opcode::AtomicExchange: return join({"exch", bits_name(type)});
+  default: return join({"cas", bits_name(type)});
+  }
+}
+
+void print_update(Emitter& emitter, const Op& op, const Address& address) {
+  std::string operands;
+  for (const Value* value : std::span(op.operands).subspan(3)) {
+    std::vector<Operand> registers;
+    for (const Operand each : emitter.of(value)) registers.push_back(emitter.out.in_register(each));
+    operands += ", " + group(registers);
+  }
+  const Registers result = define_result(emitter, op);
+  emitter.out.when(emitter.one(op.guard()));
+  emitter.out.line("atom.{}.{}.{} {}, {}{}", ordering(op), space_name(op.memory()->type.space()), update_name(op),
+                   group(result), address.text(), operands);
+}
+
+/// Declares the array, and returns its address as a constant expression.
+std::string declare(Emitter& emitter, const Op& alloc) {
+  const Type type = alloc.result()->type;
+  if (type.space() == Space::Shared) return fmt::format("shared_bytes+{}", emitter.symbols.shared.offsets.at(&alloc));
+  const bool table = type.space() == Space::Constant;
+  const std::string symbol =
+      table ? fmt::format("table{}", emitter.symbols.tables++) : fmt::format("array{}", alloc.id);
+  std::string& text = table ? emitter.symbols.declarations : emitter.local_arrays;
+  text += fmt::format("{} .align {} .b8 {}[{}]", table ? ".global" : "  .local", passes::alloc_alignment(alloc), symbol,
+                      std::max<std::uint64_t>(type.inner().size(), 1));
+  if (table && !alloc.text.empty()) {
+    text += " = {";
+    for (const char byte : alloc.text) (text += std::to_string(static_cast<unsigned char>(byte))) += ',';
+    text.back() = '}';
+  }
+  text += ";\n";
+  return symbol;
+}
+
+}  // namespace
+
+void print_pointer(Emitter& emitter, const Op& op) {
+  if (op.code == Opcode::View) {
+    return emitter.bind(op.result(), plus(emitter.out, emitter.one(op.operands[0]), op.attributes[0]));
+  }
+  const Operand pointer = emitter.define(op.result()).front();
+  emitter.out.line("mov.{} {}, {}", pointer.kind == Kind::B64 ? "u64" : "u32", pointer, declare(emitter, op));
+}
+
+void print_access(Emitter& emitter, const Op& op) {
+  const Address address = address_of(emitter, op);
+  if (op.info().effects != Updates) return print_load_or_store(emitter, op, address);
+  if (op.type_parameter().size() == 1) return print_byte_compare_exchange(emitter, op, address);
+  print_update(emitter, op, address);
+}
+
+void print_fence(Emitter& emitter, const Op& op) {
+  if (static_cast<Order>(op.attributes[0]) != Order::Relaxed)
+    emitter.out.line("fence.acq_rel.{}", scope_name(op.attributes[1]));
+}
+
+}  // namespace cubist::targets::ptx
