@@ -76,7 +76,8 @@ void verify_attributes(const Op& op) {
     if (op.attributes[i] == 0) continue;
     const std::string_view name = attribute_name(row, i);
     const auto words = static_cast<std::int64_t>(attribute_words(name).size());
-    if (op.attributes[i] < 0 || op.attributes[i] >= (words ? words : max_attribute)) {
+    const std::int64_t least = op.has(Access) && i == 0 ? -max_attribute : 0;
+    if (op.attributes[i] < least || op.attributes[i] >= (words ? words : max_attribute)) {
       fail_at(op.location, "the {} of {} cannot be {}", name, row.name, op.attributes[i]);
     }
   }
@@ -125,6 +126,10 @@ void verify_own_rule(const Op& op, const LaunchFacts& facts) {
   const Type to = op.results.empty() ? Type() : op.result()->type;
   switch (op.code) {
   case Opcode::MakeComplex: return require(op, to.is(Complex) && part_type(to) == from, "needs f32 or f64 parts");
+  case Opcode::Equal:
+  case Opcode::NotEqual:
+  case Opcode::Less:
+  case Opcode::LessEqual: return require(op, from.dtype() != DType::E2M1x2, "needs pairs to be cast to single values");
   case Opcode::Cast: return require(op, logical_width(from) == logical_width(to), "keeps the number of values");
   case Opcode::Reinterpret: return require(op, to.is(Data) && from.size() == to.size(), "keeps the size in bytes");
   case Opcode::Splat: return require(op, from == to.scalar(), "needs the result's scalar");

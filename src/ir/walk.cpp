@@ -64,6 +64,13 @@ std::vector<Function*> callees_first(const Module& module) {
   return order;
 }
 
+void drop_uncalled_functions(Module& module) {
+  if (module.functions.size() == 1) return;
+  const std::vector<Function*> reached = callees_first(module);
+  const std::unordered_set<const Function*> kept(reached.begin(), reached.end());
+  std::erase_if(module.functions, [&](const Function* function) { return !kept.contains(function); });
+}
+
 Value* Cloner::lookup(Builder& builder, Value* value) const {
   value = value->resolved();
   if (value->is_constant()) return builder.constant(value->type, value->bits);

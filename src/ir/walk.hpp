@@ -24,6 +24,9 @@ unsigned deep_effects(const Op& op);
 /// The module's functions that the kernel reaches, each after all that it calls.
 std::vector<Function*> callees_first(const Module& module);
 
+/// Removes the functions that the kernel does not reach.
+void drop_uncalled_functions(Module& module);
+
 /// Copies ops, within a function or between functions of one module.
 class Cloner {
 public:

@@ -37,14 +37,15 @@ std::span<const NamedPass> named_passes();
 
 /// Replaces `variable`, `get` and `set` with SSA values.
 Pass promote_variables;
-/// Fuses a float `mul` into an `add` or `sub` of the same block when both have the Contract flag.
+/// Fuses a float `mul` into an `add` or `sub` of the same block when both have the Contract flag and that is
+/// the product's only use.
 Pass fuse_multiply_add;
-/// Orders each run of pure ops by first use, so that the host compiler's order of evaluation leaves no trace.
-Pass order_canonically;
 /// Folds constants and applies algebraic identities.
 Pass simplify;
-/// Removes branches and loops whose course is known, and turns small branches into selects and guards.
+/// Removes branches, loops and carried values whose course is known, and lifts the arm that goes on out of a branch.
 Pass simplify_control_flow;
+/// Turns small branches into selects and guards.
+Pass flatten_branches;
 /// Merges equal pure ops, and loads of memory that cannot have changed.
 Pass eliminate_common_subexpressions;
 Pass hoist_loop_invariants;
@@ -55,6 +56,8 @@ Pass unroll_loops;
 Pass split_arrays;
 /// Folds comparisons, bounds checks among them, that follow from guards, ranges and the launch's facts.
 Pass prove_comparisons;
+/// Moves the constant part of an index into the access's offset, so that neighbouring accesses share an address.
+Pass fold_offsets;
 
 /// Inlines each call that `wanted` accepts, and drops the functions that are no longer called.
 void inline_calls(ir::Module& module, bool (&wanted)(const ir::Op& call));

@@ -67,7 +67,8 @@ private:
   unsigned buffer_count_ = 0;
   std::size_t key_size_ = 0;
   std::uint64_t index_bits_ = 0;
-  std::string long_key_;
+  std::string long_key_;  ///< Takes over from `key_` once that is full.
+  std::string long_key_arguments_;
   char key_[256];
   unsigned char key_arguments_[256];
   std::uint64_t slots_[max_slots];

@@ -31,7 +31,8 @@ enum Flag : std::uint8_t {
   Reassociate = 32,
   /// The hardware's approximation will do.
   Approximate = 64,
-  /// Where this integer division or shift runs, its divisor or count needs none of the special rules.
+  /// Where this integer division or shift runs, its divisor or count needs none of the special rules. On a float
+  /// division or square root: the operands are far from overflow and underflow, or else the result is not used.
   InDomain = 128,
   FastMath = NoNan | NoInf | NoSignedZero | Reciprocal | Reassociate | Approximate,
 };

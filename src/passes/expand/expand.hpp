@@ -12,7 +12,8 @@ namespace cubist::passes {
 void expand_ops(ir::Module& module, std::string_view target, FunctionRef<bool(const ir::Op&)> native);
 
 /// Emits the op's equal with the builder, which stands before it, and returns the new result. Returns null, having
-/// emitted nothing, for an op that it does not know. Expansions work at any vector width.
+/// emitted nothing, for an op that it does not know. Expansions work at any vector width. For an op
+/// with no result, any value means that it is done.
 using Expansion = ir::Value*(ir::Builder&, const ir::Op&);
 
 /// Integer ops. A `div`, `rem` or shift becomes one with the InDomain flag, or a multiplication for a constant divisor.

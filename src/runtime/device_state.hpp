@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "backends/backend.hpp"
+
+namespace cubist::detail {
+
+/// What a Device refers to: one for each open device, never destroyed.
+class DeviceState {
+public:
+  DeviceState(std::string device_name, std::unique_ptr<backends::Driver> opened)
+      : name(std::move(device_name)), driver(std::move(opened)), properties(driver->properties()) {}
+
+  /// Throws an Error unless this device can use the memory. `what` starts the message.
+  void require_own(const Memory& memory, std::string_view what) const;
+
+  const std::string name;
+  const std::unique_ptr<backends::Driver> driver;
+  const DeviceProperties& properties;
+};
+
+}  // namespace cubist::detail
