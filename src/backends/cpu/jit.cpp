@@ -1,0 +1,138 @@
+#include "backends/cpu/jit.hpp"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "support/fail.hpp"
+
+namespace cubist::backends::cpu {
+namespace {
+
+constexpr const char* triple = "x86_64-unknown-linux-gnu";
+
+// The code arrives vectorised and optimised, so these only tidy what writing it leaves behind.
+constexpr const char* passes = "function(sroa,early-cse,simplifycfg,loop-mssa(licm))";
+
+/// One mapping for all sections of an object, so that 32-bit offsets reach between them. LLVM's own memory manager maps
+/// each kind apart, and its other linker cannot start under RTLD_LOCAL in version 17.
+class Sections {
+public:
+  // The object's relocations take more room than the stubs that the linker adds for them.
+  explicit Sections(std::size_t object_bytes)
+      : size_(2 * object_bytes),
+        start_(mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {}
+  Sections(const Sections&) = delete;
+  Sections& operator=(const Sections&) = delete;
+  ~Sections() {
+    if (start_ != MAP_FAILED) munmap(start_, size_);
+  }
+
+  std::byte* allocate(std::size_t bytes, std::size_t alignment) {
+    alignment = std::max<std::size_t>(alignment, 64);
+    const std::size_t offset = (used_ + alignment - 1) / alignment * alignment;
+    used_ = offset + bytes;
+    return start_ == MAP_FAILED || used_ > size_ ? nullptr : static_cast<std::byte*>(start_) + offset;
+  }
+
+  int make_executable(char** message) {
+    if (mprotect(start_, size_, PROT_READ | PROT_EXEC) == 0) return 0;
+    *message = strdup("the system refuses to make memory executable");
+    return 1;
+  }
+
+private:
+  std::size_t size_;
+  void* start_;
+  std::size_t used_ = 0;
+};
+
+Sections& sections(void* context) { return *static_cast<Sections*>(context); }
+
+}  // namespace
+
+Jit& Jit::instance() {
+  static Jit& jit = *new Jit;
+  return jit;
+}
+
+Jit::Jit() {
+  llvm_.InitializeX86TargetInfo();
+  llvm_.InitializeX86Target();
+  llvm_.InitializeX86TargetMC();
+  llvm_.InitializeX86AsmPrinter();
+  Handle target = nullptr;
+  char* message = nullptr;
+  llvm_.check("find its x86-64 target", llvm_.GetTargetFromTriple(triple, &target, &message), message);
+  // Each function names its own processor.
+  machine_ = llvm_.CreateTargetMachine(target, triple, "x86-64", "",
+                                       getenv("TUNE_LEVEL") ? atoi(getenv("TUNE_LEVEL")) : code_generation_default,
+                                       relocation_position_independent, code_model_small);
+  options_ = llvm_.CreatePassBuilderOptions();
+
+  Handle builder = llvm_.OrcCreateLLJITBuilder();
+  llvm_.OrcLLJITBuilderSetObjectLinkingLayerCreator(builder, create_linker, this);
+  llvm_.check("start its linker", llvm_.OrcCreateLLJIT(&jit_, builder));
+  // Code may call `memset`, and before AVX2, `fma` and `floor`.
+  Handle process = nullptr;
+  llvm_.check("open the C library",
+              llvm_.OrcCreateDynamicLibrarySearchGeneratorForProcess(&process, 0, nullptr, nullptr));
+  llvm_.OrcJITDylibAddGenerator(llvm_.OrcLLJITGetMainJITDylib(jit_), process);
+}
+
+Handle Jit::create_linker(void* jit, Handle session, const char*) {
+  return static_cast<Jit*>(jit)->llvm_.OrcCreateRTDyldObjectLinkingLayerWithMCJITMemoryManagerLikeCallbacks(
+      session, jit, [](void* owner) -> void* { return new Sections(static_cast<Jit*>(owner)->object_bytes_); },
+      [](void*) {},
+      [](void* context, std::uintptr_t size, unsigned alignment, unsigned, const char*) {
+        return sections(context).allocate(size, alignment);
+      },
+      [](void* context, std::uintptr_t size, unsigned alignment, unsigned, const char*, int) {
+        return sections(context).allocate(size, alignment);
+      },
+      [](void* context, char** message) { return sections(context).make_executable(message); },
+      [](void* context) { delete &sections(context); });
+}
+
+Handle Jit::compile(const targets::Code& code, const std::string& symbol) {
+  // The context owns the module.
+  const std::unique_ptr<LlvmObject, void (*)(Handle)> context(llvm_.ContextCreate(), llvm_.ContextDispose);
+  Handle text = llvm_.CreateMemoryBufferWithMemoryRange(code.text.c_str(), code.text.size(), "kernel", 1);
+  Handle module = nullptr;
+  char* message = nullptr;
+  llvm_.check("read a kernel", llvm_.ParseIRInContext(context.get(), text, &module, &message), message);
+  if (std::getenv("CUBIST_VERIFY")) {
+    llvm_.check("verify a kernel", llvm_.VerifyModule(module, verifier_returns_status, &message), message);
+  }
+  llvm_.SetValueName2(llvm_.GetNamedFunction(module, code.entry.c_str()), symbol.data(), symbol.size());
+  llvm_.check("optimise a kernel",
+              llvm_.RunPasses(module, getenv("TUNE_PASSES") ? getenv("TUNE_PASSES") : passes, machine_, options_));
+  Handle object = nullptr;
+  llvm_.check("compile a kernel",
+              llvm_.TargetMachineEmitToMemoryBuffer(machine_, module, object_file, &message, &object), message);
+  return object;
+}
+
+Jit::Kernel Jit::load(const targets::Code& code) {
+  Kernel kernel;  // Outlives the lock, which unloading takes.
+  const std::scoped_lock lock(mutex_);
+  const std::string symbol = fmt::format("cubist_kernel_{}", loaded_++);
+  Handle object = compile(code, symbol);
+  object_bytes_ = llvm_.GetBufferSize(object);
+  kernel.owner.reset(llvm_.OrcJITDylibCreateResourceTracker(llvm_.OrcLLJITGetMainJITDylib(jit_)));
+  llvm_.check("load a kernel", llvm_.OrcLLJITAddObjectFileWithRT(jit_, kernel.owner.get(), object));
+  std::uint64_t address = 0;
+  llvm_.check("link a kernel", llvm_.OrcLLJITLookup(jit_, &address, symbol.c_str()));
+  kernel.entry = reinterpret_cast<targets::llvm::Entry*>(address);
+  return kernel;
+}
+
+void Jit::Unload::operator()(Handle tracker) const {
+  Jit& jit = instance();
+  const std::scoped_lock lock(jit.mutex_);
+  if (Handle error = jit.llvm_.OrcResourceTrackerRemove(tracker)) jit.llvm_.ConsumeError(error);
+  jit.llvm_.OrcReleaseResourceTracker(tracker);
+}
+
+}  // namespace cubist::backends::cpu
