@@ -97,6 +97,16 @@ void Machine::allocate(const Instruction& instruction) {
   }
 }
 
+void Machine::misalignment(const Instruction& instruction) {
+  for (Mask rest = strand_->active; rest;) {
+    const unsigned lane = take_lane(rest);
+    const std::uint64_t pointer = lanes(instruction.inputs.front())[lane];
+    const Binding& binding = bindings_[pointer >> pointer_offset_bits];
+    const auto base = binding.storage ? reinterpret_cast<std::uintptr_t>(binding.storage->data()) : 0;
+    lanes(instruction.outputs.front())[lane] = (base + binding.region.begin + pointer) % 4;
+  }
+}
+
 void Machine::access(const Instruction& instruction) {
   const ir::Op& op = *instruction.op;
   const bool reads = !op.results.empty();

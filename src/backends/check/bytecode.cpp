@@ -167,6 +167,10 @@ private:
     case Opcode::Concat:
     case Opcode::Extract:
     case Opcode::Insert: add(Step::Move, op, moved_components(op)); break;
+    case Opcode::Variable:
+    case Opcode::Get: add(Step::Move, op); break;
+    case Opcode::Set: add(Step::Move, op, slots(op.operands[1])).outputs = slots(op.operands[0]); break;
+    case Opcode::Misalignment: add(Step::Misalignment, op); break;
     case Opcode::Reinterpret: add(Step::Reinterpret, op); break;
     case Opcode::UnitPos:
     case Opcode::CubePos:
@@ -199,10 +203,6 @@ private:
   void decode_each(const Op& op) {
     const bool across_lanes = (op.info().effects & ir::Convergent) != 0;
     const ir::Type type = op.type_parameter();
-    if (op.code == Opcode::Cast && (type == op.result()->type || type.width() != op.result()->type.width())) {
-      add(type == op.result()->type ? Step::Move : Step::PackedCast, op);
-      return;
-    }
     if (!op.has(ir::Each) || !(across_lanes || ir::can_evaluate(op.code, type.dtype()))) {
       fail_at(op.location, "the check device cannot run `{}`", op.info().name);
     }

@@ -21,10 +21,10 @@ enum class Step : std::uint8_t {
   Compute,  ///< Asks the evaluator. Inputs go component by component, as for Plane.
   Move,
   Reinterpret,
-  PackedCast,  ///< A cast with two values in each scalar on one side.
   Position,
   Plane,
   Allocate,  ///< Makes a local array uninitialised.
+  Misalignment,
   Access,
   Fence,
   SyncPlane,

@@ -178,24 +178,6 @@ void Machine::reinterpret(const Instruction& instruction) {
   }
 }
 
-void Machine::cast_packed(const Instruction& instruction) {
-  const Slots& inputs = instruction.inputs;
-  const Slots& outputs = instruction.outputs;
-  for (Mask rest = strand_->active; rest;) {
-    const unsigned lane = take_lane(rest);
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      if (instruction.type == DType::E2M1x2) {
-        const std::uint64_t nibble = lanes(inputs[i / 2])[lane] >> (i % 2 * 4) & 0xf;
-        lanes(outputs[i])[lane] = ir::convert(DType::E2M1, instruction.result_type, nibble);
-      } else {
-        const std::uint64_t low = ir::convert(instruction.type, DType::E2M1, lanes(inputs[2 * i])[lane]);
-        const std::uint64_t high = ir::convert(instruction.type, DType::E2M1, lanes(inputs[2 * i + 1])[lane]);
-        lanes(outputs[i])[lane] = low | high << 4;
-      }
-    }
-  }
-}
-
 void Machine::position(const Instruction& instruction) {
   const auto axis = instruction.op->attributes.empty() ? 0 : static_cast<unsigned>(instruction.op->attributes[0]);
   const bool linear = axis == static_cast<unsigned>(ir::Axis::Linear);

@@ -26,7 +26,7 @@ void Machine::execute(const Instruction& instruction) {
   case Step::Compute: return compute(instruction);
   case Step::Move: return move(instruction.inputs, instruction.outputs);
   case Step::Reinterpret: return reinterpret(instruction);
-  case Step::PackedCast: return cast_packed(instruction);
+  case Step::Misalignment: return misalignment(instruction);
   case Step::Position: return position(instruction);
   case Step::Plane: return plane_op(instruction);
   case Step::Allocate: return allocate(instruction);

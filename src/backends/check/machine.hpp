@@ -104,13 +104,13 @@ private:
   void check_domain(const Instruction& instruction);
   void disguise_nans(const Instruction& instruction);
   void reinterpret(const Instruction& instruction);
-  void cast_packed(const Instruction& instruction);
   void position(const Instruction& instruction);
   void plane_op(const Instruction& instruction);
 
   // access.cpp
   void bind_memory(Heap& heap, std::span<const std::uint64_t> arguments);
   void allocate(const Instruction& instruction);
+  void misalignment(const Instruction& instruction);
   void access(const Instruction& instruction);
   void access_lane(const Instruction& instruction, const AccessShape& shape, unsigned lane);
   Place locate(const Instruction& instruction, const AccessShape& shape, unsigned lane);

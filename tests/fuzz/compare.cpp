@@ -1,0 +1,139 @@
+#include "fuzz/compare.hpp"
+
+#include <cmath>
+#include <cstring>
+
+#include "backends/check/check.hpp"
+#include "ir/evaluate.hpp"
+#include "ir/text.hpp"
+#include "ir/walk.hpp"
+#include "passes/passes.hpp"
+#include "support/fail.hpp"
+
+namespace cubist::fuzz {
+namespace {
+
+using backends::Address;
+using backends::Driver;
+using Contents = std::vector<std::vector<std::byte>>;
+
+/// Far more than a generated kernel makes; a shrunk one may never end.
+constexpr std::uint64_t max_trips = 200000;
+
+/// A case's blocks on a device.
+class Allocations {
+public:
+  Allocations(Driver& driver, const Case& test) : driver_(driver) {
+    for (const Block& block : test.blocks) addresses_.push_back(driver.allocate(block.bytes));
+  }
+  Allocations(const Allocations&) = delete;
+  Allocations& operator=(const Allocations&) = delete;
+  ~Allocations() {
+    for (const Address address : addresses_) driver_.release(address);
+  }
+
+  Address operator[](std::size_t block) const { return addresses_[block]; }
+
+private:
+  Driver& driver_;
+  std::vector<Address> addresses_;
+};
+
+Contents first_contents(const Case& test) {
+  Contents contents;
+  for (const Block& block : test.blocks) contents.push_back(block.contents());
+  return contents;
+}
+
+/// The interpreter runs variables itself, so the oracle can often do without `define`, and so judge it too.
+bool needs_defining(const ir::Module& module) {
+  bool needed = false;
+  for (const ir::Function* function : module.functions) {
+    ir::walk(*function, [&](const ir::Op& op) {
+      needed |= (op.flags & ir::Contract) != 0;
+      for (const auto* values : {&op.operands, &op.results}) {
+        for (const ir::Value* value : *values) needed |= value->type.dtype() >= DType::E2M1x2;
+      }
+    });
+  }
+  return needed;
+}
+
+enum class Passes : std::uint8_t { Fewest, Define, Optimize };
+
+Contents run(Driver& driver, const Case& test, Contents contents, Passes wanted) {
+  const auto module = ir::parse(test.ir, "case");
+  if (wanted != Passes::Fewest || needs_defining(*module)) passes::define(*module);
+  if (wanted == Passes::Optimize) passes::optimize(*module);
+  const auto program = driver.load(driver.translate(*module));
+
+  const Allocations blocks(driver, test);
+  std::vector<std::uint64_t> slots;
+  for (const auto& [block, value] : test.arguments) slots.push_back(value + (block ? blocks[*block] : 0));
+  const auto stream = driver.create_stream();
+  for (std::size_t i = 0; i < contents.size(); ++i) stream->write(blocks[i], contents[i].data(), contents[i].size());
+  stream->launch(*program, test.cubes, slots);
+  for (std::size_t i = 0; i < contents.size(); ++i) stream->read(contents[i].data(), blocks[i], contents[i].size());
+  return contents;
+}
+
+/// Describes the first scalar that differs other than as two NaNs do; empty if there is none.
+std::string first_difference(const Case& test, const Contents& expected, const Contents& actual) {
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    if (std::memcmp(expected[i].data(), actual[i].data(), expected[i].size()) == 0) continue;
+    const ir::Type type = test.blocks[i].type;
+    const auto is_nan = [&](std::uint64_t bits) {
+      return !type.is(ir::Bits) && std::isnan(ir::decode_float(type.dtype(), bits));
+    };
+    for (std::size_t at = 0; at < expected[i].size(); at += type.size()) {
+      std::uint64_t wanted = 0;
+      std::uint64_t got = 0;
+      std::memcpy(&wanted, &expected[i][at], type.size());
+      std::memcpy(&got, &actual[i][at], type.size());
+      if (wanted == got || (is_nan(wanted) && is_nan(got))) continue;
+      return fmt::format("the {} at byte {} of block {} is {:#x}, not {:#x}", type.text(), at, i, got, wanted);
+    }
+  }
+  return {};
+}
+
+Verdict compare(const Case& test, Driver& oracle, Driver& subject, Passes wanted) {
+  const Contents first = first_contents(test);
+  Verdict::Kind kind_of_error = Verdict::Invalid;
+  try {
+    const Contents expected = run(oracle, test, first, Passes::Fewest);
+    kind_of_error = Verdict::Throws;
+    std::string difference = first_difference(test, expected, run(subject, test, first, wanted));
+    return {difference.empty() ? Verdict::Agree : Verdict::Differs, std::move(difference)};
+  } catch (const InternalError& error) {
+    return {Verdict::Throws, error.what()};
+  } catch (const Error& error) {
+    return {kind_of_error, error.what()};
+  }
+}
+
+}  // namespace
+
+Comparison::Comparison(std::string_view backend)
+    : oracle_(backends::check::open({.lenient = true, .max_trips = max_trips})),
+      contrary_(backends::check::open({.lenient = true, .contrary = true, .max_trips = max_trips})),
+      optimize_(backend == "check") {
+  for (const backends::Backend& candidate : backends::all()) {
+    if (candidate.name != backend) continue;
+    subject_ = optimize_ ? backends::check::open({.lenient = true, .watch_memory = false, .max_trips = 2 * max_trips})
+                         : candidate.open(0);
+  }
+  if (!subject_) fail("there is no backend called {}", backend);
+}
+
+Verdict Comparison::judge(const Case& test) {
+  return compare(test, *oracle_, *subject_, optimize_ ? Passes::Optimize : Passes::Define);
+}
+
+Verdict Comparison::validate(const Case& test) {
+  Verdict verdict = compare(test, *oracle_, *contrary_, Passes::Fewest);
+  if (verdict.kind == Verdict::Differs) verdict.kind = Verdict::Invalid;
+  return verdict;
+}
+
+}  // namespace cubist::fuzz

@@ -1,0 +1,39 @@
+// Running a case on the oracle and on a device, and comparing what they leave in memory.
+#pragma once
+
+#include <memory>
+
+#include "backends/backend.hpp"
+#include "fuzz/case.hpp"
+
+namespace cubist::fuzz {
+
+struct Verdict {
+  enum Kind : std::uint8_t {
+    Agree,
+    Invalid,  ///< The case has no one right answer.
+    Differs,
+    Throws,
+  };
+  Kind kind = Agree;
+  std::string detail;
+};
+
+/// The oracle is the unoptimised IR on the check device.
+class Comparison {
+public:
+  /// Judges a backend. For "check", that is `passes::optimize` followed by the interpreter.
+  explicit Comparison(std::string_view backend);
+
+  Verdict judge(const Case& test);
+  /// Whether the oracle gives the same answer when it makes every open choice the other way.
+  Verdict validate(const Case& test);
+
+private:
+  std::unique_ptr<backends::Driver> oracle_;
+  std::unique_ptr<backends::Driver> contrary_;
+  std::unique_ptr<backends::Driver> subject_;
+  bool optimize_;
+};
+
+}  // namespace cubist::fuzz

@@ -1,0 +1,239 @@
+// Branches, loops, jumps and calls.
+#include <algorithm>
+#include <utility>
+
+#include "fuzz/generator.hpp"
+
+namespace cubist::fuzz {
+namespace {
+
+using ir::Type;
+using ir::Value;
+
+constexpr unsigned max_depth = 5;
+/// A loop makes at most this many trips, and none is added at a point that may already run `max_nest_trips` times.
+constexpr unsigned max_loop_trips = 4;
+constexpr unsigned max_nest_trips = 32;
+
+std::vector<Type> types_of(std::span<Value* const> values) {
+  std::vector<Type> types;
+  for (const Value* value : values) types.push_back(value->type);
+  return types;
+}
+
+}  // namespace
+
+void Generator::statements(unsigned count) {
+  unsigned total = 0;
+  for (const Statement& statement : statements_) total += statement.weight;
+  for (; count > 0 && budget_ > 0; --count) {
+    --budget_;
+    const Statement* statement = statements_.data();
+    for (unsigned draw = random_.below(total); draw >= statement->weight; ++statement) draw -= statement->weight;
+    (this->*statement->emit)();
+  }
+}
+
+/// Runs `fill` in a scope for `block`. The block is `uniform` if the units that reach its op all enter it together.
+void Generator::nest(ir::Block& block, bool uniform, FunctionRef<void()> fill) {
+  Scope inner = *scope_;
+  inner.builder = inner.builder.at_end(block);
+  inner.uniform &= uniform;
+  ++inner.depth;
+  Scope* outer = std::exchange(scope_, &inner);
+  fill();
+  scope_ = outer;
+}
+
+/// Observes most of the values from `first` on that nothing uses, and leaves the rest as dead code.
+void Generator::observe_unused(std::size_t first) {
+  for (std::size_t i = first; i < scope_->values.size(); ++i) {
+    if (random_.percent(used_.contains(scope_->values[i]) ? 5 : 90)) observe(scope_->values[i]);
+  }
+  if (scope_->depth > 0) return;
+  for (Value* variable : scope_->variables) observe(emit(Opcode::Get, {variable}));
+}
+
+Generator::Values Generator::values_for(const std::vector<Type>& types) {
+  Values values;
+  for (const Type type : types) values.push_back(value(type));
+  used_.insert(values.begin(), values.end());
+  return values;
+}
+
+std::vector<Type> Generator::any_types(unsigned most) {
+  std::vector<Type> types(random_.below(most + 1));
+  for (Type& type : types) type = random_.percent(25) ? module_.facts.index_type() : any_type();
+  return types;
+}
+
+/// Ends the block with a jump, if one is allowed here.
+bool Generator::jump() {
+  std::vector<Loop> targets;
+  for (const Loop& loop : scope_->loops) {
+    if (scope_->uniform || !loop.uniform) targets.push_back(loop);
+  }
+  if (!targets.empty() && random_.percent(80)) {
+    const Loop target = random_.pick(targets);
+    if (target.next_counter && random_.percent(50)) {
+      Values carried = values_for(types_of(std::span(target.op->operands).subspan(1)));
+      carried.insert(carried.begin(), target.next_counter);
+      scope_->builder.jump(Opcode::Continue, *target.op, carried);
+    } else {
+      scope_->builder.jump(Opcode::Break, *target.op, values_for(types_of(target.op->results)));
+    }
+  } else if (scope_->may_return && random_.percent(60)) {
+    finish_unit();
+    emit(Opcode::Return, values_for(scope_->builder.function().result_types));
+  } else if (exits_) {
+    finish_unit();
+    emit(Opcode::Exit);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void Generator::fill_arms(Op& op) {
+  used_.insert(op.operands[0]);
+  for (ir::Block* arm : op.regions) {
+    nest(*arm, is_uniform(op.operands[0]), [&] {
+      const std::size_t first = scope_->values.size();
+      statements(random_.pick({0, 0, 1, 1, 2, 3, 5}));
+      const Values results = values_for(types_of(op.results));
+      observe_unused(first);
+      if (!random_.percent(scope_->loops.empty() ? 12 : 30) || !jump()) emit(Opcode::Yield, results);
+    });
+  }
+  for (Value* result : op.results) offer(result);
+}
+
+void Generator::branch() {
+  if (scope_->depth >= max_depth) return;
+  Value* test = condition(random_.percent(30));
+  Op& op = scope_->builder.create_if(test, any_types(2));
+  op.attributes[0] = random_.percent(10) ? 1 : 0;
+  fill_arms(op);
+}
+
+void Generator::multiway_branch() {
+  if (scope_->depth >= max_depth) return;
+  Value* tag = index(random_.percent(30));
+  if (random_.percent(70)) tag = with(Opcode::Sub, with(Opcode::Rem, tag, 7), 2);
+  tag = cast(tag, any_type(ir::Integer).dtype());
+  std::vector<std::int64_t> cases;
+  for (const std::int64_t candidate : {1, -2, 0, 4, -1, 2, 100}) {
+    if (random_.percent(35) && (candidate >= 0 || tag->type.is_signed())) cases.push_back(candidate);
+  }
+  fill_arms(scope_->builder.create_switch(tag, cases, any_types(2)));
+}
+
+void Generator::loop() {
+  if (scope_->depth >= max_depth || scope_->trips > max_nest_trips) return;
+  const bool uniform_count = random_.percent(60);
+  const bool uniform = uniform_count && scope_->uniform && random_.percent(60);
+  const Type type = random_.percent(60) ? module_.facts.index_type() : any_type(ir::Integer).scalar();
+  const auto small = [&](unsigned limit) {
+    if (random_.percent(50)) return number(type, random_.below(limit + 1));
+    return cast(with(Opcode::Rem, index(uniform_count), limit + 1), type.dtype());
+  };
+
+  // The counter runs between two ends that are a few steps apart. Only with a step of 1 may it come near wrapping.
+  const std::int64_t step = random_.pick({1, 1, 1, 2, 3, 8, -1});
+  Value* low = std::abs(step) == 1 && random_.percent(25) ? cast(index(uniform_count), type.dtype()) : small(40);
+  Value* high = emit(Opcode::Add, {low, small(max_loop_trips * static_cast<unsigned>(std::abs(step)))});
+  Values initial = values_for(any_types(2));
+  initial.insert(initial.begin(), step > 0 ? low : high);
+  Op& op = scope_->builder.create_loop(initial, any_types(2));
+  if (random_.percent(25)) op.attributes[0] = static_cast<std::int64_t>(ir::Unroll::Never);
+
+  nest(*op.regions[0], uniform, [&] {
+    const auto& arguments = op.regions[0]->arguments;
+    const std::size_t first = scope_->values.size();
+    for (Value* argument : arguments) offer(argument);
+    if (uniform) uniform_.insert(arguments[0]);
+    const auto leave = [&] { scope_->builder.jump(Opcode::Break, op, values_for(types_of(op.results))); };
+    const auto test = [&] {
+      const Opcode code = std::abs(step) == 1 && random_.percent(25) ? Opcode::NotEqual : Opcode::Less;
+      Op& more =
+          scope_->builder.create_if(step > 0 ? emit(code, {arguments[0], high}) : emit(code, {low, arguments[0]}));
+      nest(*more.regions[0], true, [&] { emit(Opcode::Yield); });
+      nest(*more.regions[1], true, leave);
+    };
+
+    const unsigned shape = random_.below(10);
+    const bool tests_first = shape < 7;
+    const bool repeats = shape < 9;
+    if (tests_first) test();
+    scope_->trips *= max_loop_trips;
+    scope_->loops.push_back({&op, tests_first ? with(Opcode::Add, arguments[0], step) : nullptr, uniform});
+    statements(random_.between(1, 6));
+    Values carried = values_for(types_of(std::span(arguments).subspan(1)));
+    observe_unused(first);
+    if (!repeats) return leave();
+    if (!tests_first) test();
+    carried.insert(carried.begin(), with(Opcode::Add, arguments[0], step));
+    scope_->builder.jump(Opcode::Continue, op, carried);
+  });
+  for (Value* result : op.results) offer(result);
+}
+
+void Generator::call() {
+  const bool in_kernel = scope_->builder.function().is_kernel();
+  if (scope_->lending || scope_->depth >= max_depth) return;
+  if (callees_.empty() || random_.percent(40)) add_callee();
+  const Callee callee = random_.pick(callees_);
+  if ((callee.uniform && !scope_->uniform) || (!in_kernel && !callee.memories.empty())) return;
+
+  Values arguments;
+  for (const std::size_t which : callee.memories) {
+    arguments.insert(arguments.end(), {scope_->memories[which].pointer, scope_->memories[which].length});
+  }
+  const Values rest = values_for(types_of(std::span(callee.function->parameters()).subspan(arguments.size())));
+  arguments.insert(arguments.end(), rest.begin(), rest.end());
+  for (Value* result : scope_->builder.call(*callee.function, arguments).results) offer(result);
+}
+
+/// A function that takes some of the kernel's memories and some values, and returns its checksum first.
+void Generator::add_callee() {
+  ir::Function& function = module_.add_function("helper" + std::to_string(module_.functions.size()));
+  Callee callee{&function, {}, scope_->uniform && random_.percent(40)};
+  Scope scope{.builder = ir::Builder(function),
+              .uniform = callee.uniform,
+              .may_return = !callee.uniform,
+              .depth = scope_->depth + 1,
+              .trips = max_nest_trips / 2};
+  for (std::size_t which = 0; scope_->builder.function().is_kernel() && which < kernel_memories_; ++which) {
+    if (!random_.percent(35)) continue;
+    Memory& memory = scope.memories.emplace_back(scope_->memories[which]);
+    memory.pointer = function.add_argument(function.body(), memory.pointer->type);
+    memory.length = function.add_argument(function.body(), memory.length->type);
+    callee.memories.push_back(which);
+  }
+  for (const Type type : any_types(3)) scope.values.push_back(function.add_argument(function.body(), type));
+  const std::vector<Type> more_results = any_types(2);
+  function.result_types = {DType::U32};
+  function.result_types.insert(function.result_types.end(), more_results.begin(), more_results.end());
+
+  Scope* caller = std::exchange(scope_, &scope);
+  scope.checksum = emit(Opcode::Variable, {number(DType::U32, 1)});
+  statements(random_.between(1, 7));
+  Values results = values_for(more_results);
+  observe_unused(0);
+  results.insert(results.begin(), emit(Opcode::Get, {scope.checksum}));
+  emit(Opcode::Return, results);
+  scope_ = caller;
+  callees_.push_back(callee);
+}
+
+void Generator::synchronise() {
+  if (scope_->uniform && random_.percent(60)) {
+    emit(Opcode::SyncCube);
+  } else if (random_.percent(50)) {
+    emit(Opcode::SyncPlane);
+  } else {
+    emit(Opcode::Fence, {}, {random_.between(1, 3), random_.below(3)});
+  }
+}
+
+}  // namespace cubist::fuzz
