@@ -52,12 +52,14 @@ Pass hoist_loop_invariants;
 Pass eliminate_dead_code;
 /// Fully unrolls loops with a small, known trip count.
 Pass unroll_loops;
-/// Turns a local array whose indices are all constant into variables.
+/// Turns a local array whose indices are all constant into SSA values, and reads constant tables.
 Pass split_arrays;
 /// Folds comparisons, bounds checks among them, that follow from guards, ranges and the launch's facts.
 Pass prove_comparisons;
 /// Moves the constant part of an index into the access's offset, so that neighbouring accesses share an address.
 Pass fold_offsets;
+/// Gives the InDomain flag to divisions and shifts whose run-time divisor or count needs no special rule.
+Pass prove_domains;
 
 /// Inlines each call that `wanted` accepts, and drops the functions that are no longer called.
 void inline_calls(ir::Module& module, bool (&wanted)(const ir::Op& call));
