@@ -76,8 +76,7 @@ void verify_attributes(const Op& op) {
     if (op.attributes[i] == 0) continue;
     const std::string_view name = attribute_name(row, i);
     const auto words = static_cast<std::int64_t>(attribute_words(name).size());
-    const std::int64_t least = op.has(Access) && i == 0 ? -max_attribute : 0;
-    if (op.attributes[i] < least || op.attributes[i] >= (words ? words : max_attribute)) {
+    if (op.attributes[i] < 0 || op.attributes[i] >= (words ? words : max_attribute)) {
       fail_at(op.location, "the {} of {} cannot be {}", name, row.name, op.attributes[i]);
     }
   }

@@ -39,9 +39,11 @@ public:
   }
   /// One slot, whose value helps to choose the index width.
   void add_index(std::uint64_t value) {
-    index_bits_ |= value;
+    note_index(value);
     add_scalar(value);
   }
+  /// Helps to choose the index width, without a slot.
+  void note_index(std::uint64_t magnitude) { index_bits_ |= magnitude; }
   /// Appends to the key. Whatever decides the number or the types of the slots must be in it.
   void add_comptime(const void* bytes, std::size_t size) {
     if (key_size_ + size + 1 > sizeof key_) return add_long_key(bytes, size);

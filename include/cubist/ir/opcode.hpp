@@ -17,7 +17,7 @@ enum class Axis : std::uint8_t { X, Y, Z, Linear };
 enum class Order : std::uint8_t { Relaxed, Acquire, Release, AcquireRelease };
 /// The `scope` attribute: the units for which an atomic op is atomic and ordered.
 enum class Scope : std::uint8_t { Device, Cube, System };
-/// The `unroll` attribute. `Full` is an error unless the trip count is known.
+/// The `unroll` attribute. `Full` unrolls a loop whose trip count is known, however large.
 enum class Unroll : std::uint8_t { Auto, Full, Never };
 
 /// What an op may assume or do, as bits.
@@ -32,7 +32,8 @@ enum Flag : std::uint8_t {
   /// The hardware's approximation will do.
   Approximate = 64,
   /// Where this integer division or shift runs, its divisor or count needs none of the special rules. On a float
-  /// division or square root: the operands are far from overflow and underflow, or else the result is not used.
+  /// division or square root: the operands are far from overflow and underflow, or else the result is not used. On a
+  /// float `atomic_add`: hardware that flushes subnormals gives the right sum.
   InDomain = 128,
   FastMath = NoNan | NoInf | NoSignedZero | Reciprocal | Reassociate | Approximate,
 };
