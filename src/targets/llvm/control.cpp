@@ -33,7 +33,7 @@ struct LoopDestinations {
 };
 
 bool is_rare(const ir::Op& op, std::size_t arm) {
-  return op.code == Opcode::If && (op.flags & ir::InDomain) != 0 && arm == 0;
+  return op.code == Opcode::If && op.attributes[0] != 0 && arm == 0;
 }
 
 bool is_trivial(const ir::Block& block) {

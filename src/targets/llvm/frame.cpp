@@ -16,7 +16,7 @@ enum MaskRole : unsigned { ActiveUnits = 8, ChosenUnits };
 
 bool is_plain(const ir::Op& op) {
   return op.info().effects == ir::Pure && op.results.size() == 1 && !op.has(ir::HasRegions) &&
-         op.code != ir::Opcode::Call && !op.result()->type.is_pointer();
+         op.code != ir::Opcode::Call && op.code != ir::Opcode::Misalignment && !op.result()->type.is_pointer();
 }
 
 }  // namespace

@@ -58,6 +58,7 @@ private:
 void ModuleWriter::op(Frame& frame, const Arrays& arrays, const ir::Op& op) {
   if (op.code == Opcode::Call) return call(frame, arrays, op);
   if (op.code == Opcode::Store) return store(frame, arrays, op);
+  if (op.code == Opcode::Misalignment) return frame.set(*op.result(), arrays.misalignment(frame, *op.operands[0]));
   if (op.code == Opcode::Fence) return fence(frame.out, op);
   Reg result = op.code == Opcode::Load                     ? load(frame, arrays, op)
                : op.has(ir::Access)                        ? atomic(frame, arrays, op)

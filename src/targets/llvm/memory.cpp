@@ -40,7 +40,7 @@ Usage find_usage(const ir::Function& function) {
     if (!op.has(ir::Access)) return;
     const Root root = root_and_offset(*op.memory());
     const std::uint64_t size = passes::accessed_type(op).size();
-    const bool fits = (root.offset + op.offset()) % size == 0 && op.memory()->type.element().size() % size == 0;
+    const bool fits = (root.offset + op.offset()) % static_cast<std::int64_t>(size) == 0 && op.memory()->type.element().size() % size == 0;
     std::uint64_t& granule = usage.granules.try_emplace(root.value, size).first->second;
     if (!fits || granule != size) granule = 0;
   });
@@ -89,6 +89,12 @@ Array Arrays::view(Frame& frame, const ir::Value& pointer, std::int64_t offset) 
   if (array.gang_step != 0) array.address = frame.out.advance(array.address, frame.gang(), array.gang_step);
   array.address = frame.out.advance(array.address, (root.offset + offset) * static_cast<std::int64_t>(array.scale));
   return array;
+}
+
+Reg Arrays::misalignment(Frame& frame, const ir::Value& pointer) const {
+  const Root root = root_and_offset(pointer);
+  const Reg start = frame.out.cast("ptrtoint", arrays_.at(root.value).address, i32);
+  return frame.out.binary("and", frame.out.binary("add", start, static_cast<std::uint64_t>(root.offset)), 3);
 }
 
 Access::Access(Frame& frame, const Arrays& arrays, const ir::Op& op)

@@ -24,6 +24,8 @@ public:
   void add(const ir::Value& parameter, Reg address, Tag tag) { arrays_[&parameter] = {std::move(address), tag}; }
   /// The array that a pointer is a view of, with its address moved to the view's start and `offset` bytes on.
   Array view(Frame& frame, const ir::Value& pointer, std::int64_t offset = 0) const;
+  /// The `misalignment` op.
+  Reg misalignment(Frame& frame, const ir::Value& pointer) const;
 
 private:
   std::unordered_map<const ir::Value*, Array> arrays_;
