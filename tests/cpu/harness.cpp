@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backends/check/check.hpp"
 #include "backends/cpu/host.hpp"
 #include "ir/text.hpp"
 #include "passes/passes.hpp"
@@ -70,7 +71,7 @@ void OnEachIsa::SetUp() {
 }
 
 void OnEachIsa::expect_as_checked(const TestKernel& kernel) const {
-  const Words expected = run_on(*backends::check_backend().open(0), kernel);
+  const Words expected = run_on(*backends::check::open({.lenient = true}), kernel);
   ASSERT_NE(expected, Words(buffer_words)) << "the kernel wrote nothing:\n" << kernel.text();
   const Words actual = run(kernel);
   const auto [wanted, got] = std::mismatch(expected.begin(), expected.end(), actual.begin());

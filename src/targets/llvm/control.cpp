@@ -32,9 +32,7 @@ struct LoopDestinations {
   Destination end;
 };
 
-bool is_rare(const ir::Op& op, std::size_t arm) {
-  return op.code == Opcode::If && op.attributes[0] != 0 && arm == 0;
-}
+bool is_rare(const ir::Op& op, std::size_t arm) { return op.code == Opcode::If && op.attributes[0] != 0 && arm == 0; }
 
 bool is_trivial(const ir::Block& block) {
   unsigned count = 0;

@@ -40,7 +40,8 @@ Usage find_usage(const ir::Function& function) {
     if (!op.has(ir::Access)) return;
     const Root root = root_and_offset(*op.memory());
     const std::uint64_t size = passes::accessed_type(op).size();
-    const bool fits = (root.offset + op.offset()) % static_cast<std::int64_t>(size) == 0 && op.memory()->type.element().size() % size == 0;
+    const bool fits = (root.offset + op.offset()) % static_cast<std::int64_t>(size) == 0 &&
+                      op.memory()->type.element().size() % size == 0;
     std::uint64_t& granule = usage.granules.try_emplace(root.value, size).first->second;
     if (!fits || granule != size) granule = 0;
   });
