@@ -1,0 +1,103 @@
+#include "lang/explorer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cubist::lang {
+namespace {
+
+constexpr unsigned several_trips = 3;
+
+/// A clean run confirms one jump. After this many runs, only arms that do not jump make a run unclean, so that a long
+/// row of loops with a `break` each does not cost a run apiece.
+constexpr std::size_t strict_runs = 256;
+
+/// A small kernel gets more and longer random runs, since they cost it little.
+unsigned random_run_count(std::size_t node_count, unsigned loop_depth) {
+  return std::max(static_cast<unsigned>(std::clamp<std::size_t>(600 / node_count, 3, 8)), loop_depth);
+}
+unsigned long_trip_count(std::size_t node_count) {
+  return static_cast<unsigned>(std::clamp<std::size_t>(1200 / node_count, 5, 33));
+}
+
+}  // namespace
+
+bool Explorer::begin_run(Block& root, std::size_t node_count) {
+  clean_ = true;
+  if (runs_++ == 0) return true;
+  if (exploring_) {
+    choices_ = 0;
+    survey(root, 0);
+    exploring_ = wants(root);
+    if (exploring_) return true;
+  }
+  // With one branch at most, every way through has been run. Two runs still show a static that changes.
+  if (choices_ < 2 && loop_depth_ == 0) return runs_ == 2;
+  long_trips_ = long_trip_count(node_count);
+  return random_runs_++ < random_run_count(node_count, loop_depth_);
+}
+
+void Explorer::survey(Block& block, unsigned depth) {
+  block.unexplored = !block.visited;
+  block.unconfirmed = false;
+  for (Node* node = block.first_construct; node; node = node->next_construct) {
+    const bool is_loop = node->kind == Kind::Loop;
+    const bool is_choice = node->kind == Kind::Choice;
+    if (is_loop) loop_depth_ = std::max(loop_depth_, depth + 1);
+    if (is_choice) ++choices_;
+    const bool has_jump = is_choice && !arms_agree(*node);
+    for (Block& inner : node->blocks) {
+      survey(inner, depth + (is_loop ? 1 : 0));
+      inner.unconfirmed |= has_jump && !usual_end(inner).landed_cleanly;
+      block.unexplored |= inner.unexplored || (is_loop && !node->repeated);
+      block.unconfirmed |= inner.unconfirmed;
+    }
+  }
+}
+
+std::size_t Explorer::choose_arm(const Node& choice, bool repeating) {
+  if (!exploring_) return choose_at_random(choice);
+  if (wants(choice.usual_arm())) return choice.number;
+  const Block* chosen = &choice.usual_arm();
+  for (const Block& arm : choice.blocks) {
+    if (wants(arm)) return &arm - choice.blocks.data();
+    // Host state is most often changed in the arm that is not the usual one.
+    if (repeating && arm.stays && &arm != &choice.usual_arm()) chosen = &arm;
+  }
+  return chosen - choice.blocks.data();
+}
+
+std::size_t Explorer::choose_at_random(const Node& choice) {
+  const auto count = static_cast<unsigned>(choice.blocks.size());
+  const unsigned arm = random(count);
+  // An arm that leaves cuts the run short, so it is taken rarely, and never if the run would end there.
+  const bool may_leave = usual_end(choice.blocks[arm]).landing.node && random(8) == 0;
+  if (choice.blocks[arm].stays || may_leave) return arm;
+  for (unsigned other = 0; other < count; ++other) {
+    if (choice.blocks[other].stays) return other;
+  }
+  return arm;
+}
+
+unsigned Explorer::choose_trips(Node& loop, unsigned depth) {
+  if (!exploring_) {
+    // Each level of a nest gets one long run.
+    if (random_runs_ == depth + 1) return long_trips_;
+    return random_runs_ > loop_depth_ && random_runs_ % loop_depth_ == depth ? random(several_trips + 1) : 1;
+  }
+  const Block& body = loop.blocks[0];
+  if (!loop.passed) return 0;
+  if (body.unexplored || body.unconfirmed) return wants(body) ? 1 : 0;
+  return std::exchange(loop.repeated, true) ? 0 : several_trips;
+}
+
+void Explorer::note_detour(bool jumped) {
+  if (!jumped || runs_ <= strict_runs) clean_ = false;
+}
+
+unsigned Explorer::random(unsigned limit) {
+  seed_ = seed_ * 6364136223846793005 + 1442695040888963407;
+  return static_cast<unsigned>(seed_ >> 33) % limit;
+}
+
+}  // namespace cubist::lang

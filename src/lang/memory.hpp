@@ -1,0 +1,16 @@
+// The IR's view of an array's elements.
+#pragma once
+
+#include <cubist/lang/slice.hpp>
+
+#include "lang/tracer.hpp"
+
+namespace cubist::lang {
+
+/// The longest array that a 32-bit index reaches. The bit above tells a negative index from one that is in range.
+inline constexpr std::uint64_t max_narrow_length = 0x7fffffff;
+
+inline std::uint64_t element_size(const Storage& storage) { return std::uint64_t{storage.size} * storage.width; }
+ir::Type element_type_of(const Storage& storage);
+
+}  // namespace cubist::lang
