@@ -15,13 +15,10 @@ constexpr std::size_t max_nodes = std::size_t{1} << 21;
 constexpr std::size_t max_depth = ir::max_nesting - 16;
 constexpr std::size_t none = ~std::size_t{0};
 
-constexpr std::string_view host_state_advice =
+constexpr std::string_view advice =
     "Host state must not change under if_, while_ or range: use a device value such as U32 or Bool, or declare the "
-    "variable inside the block.";
-constexpr std::string_view jump_advice =
-    " A jump under if_ can leave only a device loop or the kernel: for a host loop, use range(n).unroll(); in a "
-    "helper, "
-    "use returning.";
+    "variable inside the block. A jump under if_ can leave only a device loop or the kernel: for a host loop, use "
+    "range(n).unroll(); in a helper, use returning";
 
 template <class T>
 bool same(std::span<T> a, std::span<T> b) {
@@ -76,6 +73,7 @@ void Replay::run_once(FunctionRef<void()> function) {
   run_ = new_run();
   run_arena_.release();
   progressed_ = false;
+  last_construct_ = {};
   open(root_, false);
   function();
   finish(results_);
@@ -296,9 +294,10 @@ void Replay::refuse_difference(Location now, const Node* before) {
   const Location block = just_left ? just_left->where : last_construct_;
   Location where = now.line != 0 ? now : block;
   if (where.line == 0 && before) where = before->where;
-  const std::string after = block.line != 0 ? fmt::format(", depending on the block at line {}", block.line) : "";
-  refuse(where, fmt::format("the kernel does different things here from one run of its trace to the next{}. {}{}",
-                            after, host_state_advice, just_left ? jump_advice : ""));
+  const std::string cause = block.line == 0
+                                ? ". A static or global cannot keep state for it"
+                                : fmt::format(", depending on the block at line {}. {}", block.line, advice);
+  refuse(where, "the kernel does different things here from one run of its trace to the next" + cause);
 }
 
 }  // namespace cubist::lang

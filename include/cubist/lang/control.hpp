@@ -40,6 +40,12 @@ private:
   std::size_t arm_;
 };
 
+/// Not a plain `bool`, which compilers would report as set but unused.
+struct HostBranch {
+  bool taken;
+  explicit operator bool() const { return taken; }
+};
+
 template <class T>
 Handle condition(const T& value) {
   static_assert(std::is_same_v<T, Bool>, "a condition is one Bool: compare a number with 0, or reduce a vector");
@@ -51,7 +57,7 @@ auto branch(const T& value, [[maybe_unused]] Location where) {
   if constexpr (Traced<T>) {
     return Branch(condition(value), where);
   } else {
-    return static_cast<bool>(value);
+    return HostBranch{static_cast<bool>(value)};
   }
 }
 
