@@ -63,6 +63,18 @@ inline constexpr Numbers log{{-0x1.fffffap-2, 0x1.5556f2p-2, -0x1.0004b4p-2, 0x1
                               0x1.317bfp-3, -0x1.252044p-3, 0x1.6641f6p-4},
                              {}};
 
+/// The same, closer.
+/// Error: 2^-27.8, none.
+inline constexpr Numbers fine_log{{-0x1.fffff8p-2, 0x1.55555p-2, -0x1.00043ap-2, 0x1.99a42ep-3, -0x1.542372p-3,
+                                   0x1.226a1ap-3, -0x1.0f53aap-3, 0x1.0888d4p-3, -0x1.3840fep-4},
+                                  {}};
+
+/// P, where log2(1 + f) = f P(f).
+/// Error: 2^-26.1, none.
+inline constexpr Numbers log2{{0x1.715476p0, -0x1.715476p-1, 0x1.ec720ap-2, -0x1.7156cap-2, 0x1.273924p-2,
+                               -0x1.eb1606p-3, 0x1.abc7c4p-3, -0x1.8beeaap-3, 0x1.4ea42ep-3, -0x1.46a93ep-4},
+                              {}};
+
 /// P, where log((1 + s) / (1 - s)) = 2 s + s^3 P(s^2), for |s| up to 0.1717.
 /// Error: none, 2^-59.4.
 inline constexpr Numbers log_ratio{
@@ -77,12 +89,12 @@ inline constexpr Numbers pow_log{
     {-0x1.79a521987c997p-59, 0x1.9999999999e09p-7, 0x1.249249242a736p-9, 0x1.c71c7259f3896p-12, 0x1.745cdde7e54bbp-14,
      0x1.3b20b8f5b950ap-16, 0x1.0f5b9879921b6p-18, 0x1.0f6df6d1f64d9p-20}};
 
-/// P, where sin(r) = r + r^3 P(r^2), for r^2 up to 2.477.
+/// P, where sin(r) = r + r^3 P(r^2), for |r| up to a little past pi / 2.
 /// Error: 2^-27.2, 2^-61.5.
 inline constexpr Numbers sin{
-    {-0x1.55554cp-3, 0x1.110ed8p-7, -0x1.9f7054p-13, 0x1.5dbddp-19},
-    {-0x1.5555555555555p-3, 0x1.11111111110c8p-7, -0x1.a01a01a014d56p-13, 0x1.71de3a529f4fep-19, -0x1.ae6454d386f04p-26,
-     0x1.6123ccbad1ea8p-33, -0x1.ae436cb1f3ee9p-41, 0x1.882fcb3edc14ap-49}};
+    {-0x1.55554cp-3, 0x1.110ed6p-7, -0x1.9f6f88p-13, 0x1.5da74cp-19},
+    {-0x1.5555555555555p-3, 0x1.11111111110c8p-7, -0x1.a01a01a014d6ep-13, 0x1.71de3a52a0a19p-19, -0x1.ae6454d46872ep-26,
+     0x1.6123cd02f4245p-33, -0x1.ae4382f382668p-41, 0x1.8832752102223p-49}};
 
 /// P, where tan(r) = r + r^3 P(r^2), for r^2 up to 0.62.
 /// Error: 2^-25.6, none.
@@ -115,17 +127,17 @@ inline constexpr Numbers atan{
      0x1.f96527d4cd917p-9, -0x1.31245d2ec2e6bp-10, 0x1.d3affd82ebe04p-13, -0x1.53dc30296bb24p-16}};
 
 /// P, where erf(x) = 1 - (1 - (x + x P(x)) / k)^k; k = 2 and x is up to 4 for f32, and 4 and 6 for f64.
-/// Error: 2^-24.6, 2^-53.6.
+/// Error: 2^-24.2, 2^-53.4.
 inline constexpr Numbers erf{
-    {0x1.06ebaep-3, 0x1.45f1bep-2, -0x1.92546ap-3, -0x1.60ff14p-4, 0x1.22ff74p-5, 0x1.4dc6fcp-7, 0x1.387a4ep-10,
-     -0x1.baf234p-8, 0x1.a32bd2p-9, -0x1.62f312p-11, 0x1.172934p-14, -0x1.b6355ep-20, -0x1.f79552p-24},
-    {0x1.06eba8214db66p-3,   0x1.e8ec8a4aeaea1p-2,   -0x1.faaa98f091ebcp-5,  -0x1.312cfb2dd0e21p-4,
-     0x1.4057e534615dep-8,   0x1.fe320cff36c85p-8,   -0x1.c6940695c8f7dp-11, -0x1.fe5ccf866bc04p-12,
-     0x1.ed80912c9883dp-14,  -0x1.091457e5f1a8ep-19, -0x1.32009cd836b9p-18,  0x1.db89d2b156a8p-19,
-     -0x1.92cc6aa967442p-20, 0x1.2dfcf2bd426d5p-23,  0x1.84e9fb13a0604p-23,  -0x1.073a9162688a4p-23,
-     0x1.8efb05a2487fp-25,   -0x1.b35516cce1293p-27, 0x1.69e7d4879ead2p-29,  -0x1.ce07421ff7a48p-32,
-     0x1.be910f84db4c7p-35,  -0x1.3c813dab0dc02p-38, 0x1.367ecc89f6649p-42,  -0x1.78cfbe8877e5dp-47,
-     0x1.aa3818c28a0cap-53}};
+    {0x1.06ebacp-3, 0x1.45f218p-2, -0x1.925e16p-3, -0x1.609ceap-4, 0x1.2114cp-5, 0x1.589196p-7, 0x1.df364cp-11,
+     -0x1.b1961ap-8, 0x1.9d9074p-9, -0x1.5fc006p-11, 0x1.179bdp-14, -0x1.dd58aep-20, -0x1.bf8272p-24},
+    {0x1.06eba8214db67p-3,   0x1.e8ec8a4aeadecp-2,   -0x1.faaa98f07f0ecp-5,  -0x1.312cfb2e933ecp-4,
+     0x1.4057e5b6d6685p-8,   0x1.fe3209ae91df5p-8,   -0x1.c6939439745b8p-11, -0x1.fe5f855698cdp-12,
+     0x1.ed98ad6510ac3p-14,  -0x1.0e2476cae564fp-19, -0x1.2eb80e511bdb3p-18, 0x1.d4db0fc47e1cbp-19,
+     -0x1.8800bd573027dp-20, 0x1.ec5af8223cd74p-24,  0x1.a1e72f99e6b6dp-23,  -0x1.1359ffc704f05p-23,
+     0x1.9f4839beaee8bp-25,  -0x1.c4ddf503a43fp-27,  0x1.78dab6d72d726p-29,  -0x1.e1eeb98847b56p-32,
+     0x1.d2caa8214b1fcp-35,  -0x1.4ba16fe42bd6ap-38, 0x1.462bedf8a3ef3p-42,  -0x1.8ce67af01f4f6p-47,
+     0x1.c22cb4e814d5bp-53}};
 
 /// P(z) = 1 / sqrt(z), for z from 3 / 4 to 27 / 32.
 /// Error: 2^-15.9, 2^-21.2.
@@ -150,9 +162,9 @@ inline constexpr Numbers rough_log{{-0x1.ffc896p-2, 0x1.550eaap-2, -0x1.0de738p-
 inline constexpr Numbers rough_sin{{-0x1.555104p-3, 0x1.106fe2p-7, -0x1.84bfbap-13}, {}};
 
 /// As erf, with k = 2 and x up to 6, for fast_math.
-/// Error: 2^-11.1, none.
-inline constexpr Numbers rough_tanh{{-0x1.9a42b4p-12, 0x1.0ac122p-2, -0x1.fd4c66p-3, -0x1.b4ef2p-5, 0x1.90dadp-4,
-                                     -0x1.41d566p-5, 0x1.f68b02p-8, -0x1.8b6b6cp-11, 0x1.f60e02p-16},
+/// Error: 2^-11.0, none.
+inline constexpr Numbers rough_tanh{{-0x1.c8d61cp-13, 0x1.07118p-2, -0x1.e64b9p-3, -0x1.12f44cp-4, 0x1.b3aefep-4,
+                                     -0x1.597ddp-5, 0x1.0d3ee4p-7, -0x1.a80d2ep-11, 0x1.0da544p-15},
                                     {}};
 
 /// The bits of 1 / pi after the point, highest first.

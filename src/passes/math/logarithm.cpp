@@ -50,8 +50,8 @@ Split correct_rare(Split guess, Expr x) {
 }
 
 /// `addend` + log(1 + f) - f.
-Expr add_log_tail(Expr addend, Expr f) {
-  if (is_f32(f)) return fma(f * f, polynomial(f, fitted::log), addend);
+Expr add_log_tail(Expr addend, Expr f, const Numbers& f32_coefficients = fitted::log) {
+  if (is_f32(f)) return fma(f * f, polynomial(f, f32_coefficients), addend);
   // With s = f / (2 + f), 1 + f = (1 + s) / (1 - s) and 2 s = f - s f. The series in s is a third as long.
   const Expr s = f * moderate_reciprocal(f + 2.0);
   const Expr square = s * s;
@@ -74,7 +74,7 @@ SplitSum split_sum(Expr whole, Expr high, Expr low) {
 }
 
 Expr log_of(SplitSum sum) {
-  return fma(sum.exponent, std::numbers::ln2, sum.high + add_log_tail(sum.low, sum.high + sum.low));
+  return fma(sum.exponent, std::numbers::ln2, sum.high + add_log_tail(sum.low, sum.high + sum.low, fitted::fine_log));
 }
 
 /// The logarithm of `sum` where `ordinary` holds, and otherwise of 2 x.
@@ -111,6 +111,7 @@ Expr log(Expr x) { return log_of(split(x)); }
 
 Expr log2(Expr x) {
   const auto [f, exponent] = split(x);
+  if (is_f32(x)) return fma(f, polynomial(f, fitted::log2), exponent);
   return fma(add_log_tail(f, f), std::numbers::log2e, exponent);
 }
 
