@@ -7,8 +7,10 @@
 
 namespace cubist::examples {
 
+/// Works on host numbers too.
 template <class V>
 V gelu(V x) {
+  using std::erf;
   return x * (erf(x / std::sqrt(2.0)) + 1) / 2;
 }
 
