@@ -56,7 +56,10 @@ Shape Shapes::of(const ir::Value& value) const {
 
 void Shapes::survey(const ir::Op& op) {
   if (op.code == Opcode::Yield) ++flows_[owner_of(op)->id].yields;
-  if (op.code == Opcode::Continue) ++flows_[op.target->id].continues;
+  if (op.code == Opcode::Continue) {
+    ++flows_[op.target->id].continues;
+    flows_[op.target->id].last_continue = &op;
+  }
   const bool is_jump = op.code == Opcode::Break || op.code == Opcode::Continue;
   const bool is_barrier = op.code == Opcode::SyncCube;
   const bool ends = ends_units(op);
@@ -100,7 +103,7 @@ void Shapes::visit(const ir::Block& block) {
 }
 
 void Shapes::visit_loop(const ir::Op& loop) {
-  receive(loop.regions[0]->arguments, loop, Spread::Cube, loop);
+  receive(loop.regions[0]->arguments, loop, Spread::Cube);
   do {
     unsettled_[loop.id] = false;
     visit(*loop.regions[0]);
@@ -112,7 +115,7 @@ void Shapes::visit_jump(const ir::Op& jump) {
     leave(jump, nullptr, Spread::Cube);
   } else if (jump.code == Opcode::Yield) {
     const Flow& flow = flows_[owner_of(jump)->id];
-    receive(owner_of(jump)->results, jump, flow.yields > 1 ? flow.split : Spread::Cube, *owner_of(jump));
+    receive(owner_of(jump)->results, jump, flow.yields > 1 ? flow.split : Spread::Cube);
   } else if (jump.code != Opcode::Unreachable) {
     const ir::Op& loop = *jump.target;
     Flow& flow = flows_[loop.id];
@@ -120,13 +123,20 @@ void Shapes::visit_jump(const ir::Op& jump) {
       flow.split = spread;
       unsettled_[loop.id] = true;
     }
-    if (jump.code == Opcode::Break) {
-      for (std::size_t i = 0; i < jump.operands.size(); ++i) {
-        raise(*loop.results[i], mix(of(*jump.operands[i]), flow.split));
-      }
-    } else {
-      receive(loop.regions[0]->arguments, jump, is_staggered(jump) ? flow.split : Spread::Cube, loop);
-    }
+    jump.code == Opcode::Break ? receive(loop.results, jump, flow.split) : visit_continue(jump);
+  }
+}
+
+// A counter stays uniform however units reach the next trip, if they all take it from one op of the body itself.
+void Shapes::visit_continue(const ir::Op& jump) {
+  const ir::Block& body = *jump.target->regions[0];
+  const Flow& flow = flows_[jump.target->id];
+  const Spread mixing = is_staggered(jump) ? flow.split : Spread::Cube;
+  for (std::size_t i = 0; i < jump.operands.size(); ++i) {
+    const ir::Value* next = jump.operands[i];
+    const bool is_common = next->home() == &body && next == flow.last_continue->operands[i];
+    if (raise(*body.arguments[i], mix(of(*next), is_common ? Spread::Cube : mixing)))
+      unsettled_[jump.target->id] = true;
   }
 }
 
@@ -139,10 +149,8 @@ Spread Shapes::leave(const ir::Op& from, const ir::Op* target, Spread spread) {
   return spread;
 }
 
-void Shapes::receive(const ir::List<ir::Value*>& variables, const ir::Op& jump, Spread mixing, const ir::Op& owner) {
-  for (std::size_t i = 0; i < variables.size(); ++i) {
-    if (raise(*variables[i], mix(of(*jump.operands[i]), mixing))) unsettled_[owner.id] = true;
-  }
+void Shapes::receive(const ir::List<ir::Value*>& variables, const ir::Op& jump, Spread mixing) {
+  for (std::size_t i = 0; i < variables.size(); ++i) raise(*variables[i], mix(of(*jump.operands[i]), mixing));
 }
 
 Shape Shapes::result_of(const ir::Op& op) const {

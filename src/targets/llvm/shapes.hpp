@@ -45,6 +45,7 @@ struct Flow {
   bool ends_units = false;
   unsigned yields = 0;
   unsigned continues = 0;
+  const ir::Op* last_continue = nullptr;
 };
 
 /// A snapshot of one function, for one gang layout.
@@ -62,9 +63,10 @@ private:
   void visit(const ir::Block& block);
   void visit_loop(const ir::Op& loop);
   void visit_jump(const ir::Op& jump);
+  void visit_continue(const ir::Op& jump);
   /// Records that units leave all ops from `from` up to `target`, and returns which of them may go separately.
   Spread leave(const ir::Op& from, const ir::Op* target, Spread spread);
-  void receive(const ir::List<ir::Value*>& variables, const ir::Op& jump, Spread mixing, const ir::Op& owner);
+  void receive(const ir::List<ir::Value*>& variables, const ir::Op& jump, Spread mixing);
   bool raise(const ir::Value& value, Shape shape);
 
   Shape result_of(const ir::Op& op) const;
