@@ -38,6 +38,7 @@ TEST_P(Fuzz, RandomKernelsAgree) {
   unsigned agreed = 0;
   for_each_seed(on_check() ? 100 : 40, [&](std::uint64_t seed) {
     Case test = generate(seed);
+    if (setting("CUBIST_FUZZ_PRINT", 0)) fmt::print(stderr, "{}", test.text());
     Verdict verdict = device.judge(test);
     if (verdict.kind == Verdict::Agree) {
       ++agreed;

@@ -90,7 +90,7 @@ void Generator::choose_palette() {
 }
 
 void Generator::choose_statements() {
-  statements_ = {{&Generator::compute, 24}, {&Generator::load, 8}, {&Generator::store, 8}};
+  statements_ = {{&Generator::compute, 18}, {&Generator::load, 8}, {&Generator::store, 8}};
   const Statement optional[] = {
       {&Generator::compute_across_lanes, 8},
       {&Generator::compute_index, 6},

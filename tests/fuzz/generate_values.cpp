@@ -58,6 +58,7 @@ Value* Generator::find(FunctionRef<bool(const Value*)> wanted) {
     if (wanted(candidate)) fitting.push_back(candidate);
   }
   if (fitting.empty()) return nullptr;
+  if (!used_.contains(fitting.back()) && random_.percent(70)) return fitting.back();
   const std::size_t span = random_.percent(60) ? std::min<std::size_t>(fitting.size(), 3) : fitting.size();
   return fitting[fitting.size() - 1 - random_.below(span)];
 }
@@ -186,13 +187,9 @@ Value* Generator::operand(char letter, Type type) {
   }
 }
 
-void Generator::apply(const ir::OpInfo& row) {
-  Type type = any_type(row.types);
-  if (!type) return;
+void Generator::apply(const ir::OpInfo& row, Type type) {
   if (row.operands.starts_with('n')) type = type.with(DType::I32);
-  if (row.operands == "Tu" && row.effects == ir::Convergent) {
-    offer(shuffle(row.code, value(type)));
-  } else if (row.code == Opcode::PlaneBroadcast) {
+  if ((row.operands == "Tu" && row.effects == ir::Convergent) || row.code == Opcode::PlaneBroadcast) {
     offer(shuffle(row.code, value(type)));
   } else {
     Values operands;
@@ -242,9 +239,26 @@ void Generator::observe(Value* value) {
   emit(Opcode::Set, {scope_->checksum, emit(Opcode::Xor, {sum, with(Opcode::ShiftRight, sum, 15)})});
 }
 
-void Generator::compute() { apply(*random_.pick(pure_rows_)); }
+/// A few ops on one type, which mostly feed each other.
+void Generator::compute() {
+  const Type type = any_type();
+  std::vector<const ir::OpInfo*> rows = pure_rows_;
+  std::erase_if(rows, [&](const ir::OpInfo* row) { return !type.is(row->types) || row->operands.empty(); });
+  for (unsigned count = random_.pick({1, 1, 2, 3, 6}); count > 0 && !rows.empty(); --count) {
+    const ir::OpInfo& row = *random_.pick(rows);
+    apply(row, type);
+    // An op on its own result, with a constant beside it, is what most rules of algebra look for.
+    Value* last = scope_->values.back();
+    if (row.operands == "TT" && last->type == type && row.code != Opcode::CopySign && random_.percent(25)) {
+      offer(emit(row.code, {last, scope_->builder.constant(type, random_.scalar(type.dtype()))}));
+    }
+  }
+}
 
-void Generator::compute_across_lanes() { apply(*random_.pick(plane_rows_)); }
+void Generator::compute_across_lanes() {
+  const ir::OpInfo& row = *random_.pick(plane_rows_);
+  if (const Type type = any_type(row.types)) apply(row, type);
+}
 
 void Generator::compute_index() { index(random_.percent(30)); }
 

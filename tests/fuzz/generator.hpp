@@ -116,7 +116,7 @@ private:
   Value* index(bool uniform = false);
   Value* condition(bool uniform = false);
   Value* operand(char letter, Type type);
-  void apply(const ir::OpInfo& row);
+  void apply(const ir::OpInfo& row, Type type);
   Value* shuffle(Opcode code, Value* source);
   void observe(Value* value);
   void compute();
