@@ -77,6 +77,7 @@ private:
     case Opcode::CubeCount:
     case Opcode::LanePos: return print_position(emitter_, op);
     case Opcode::Alloc:
+    case Opcode::Misalignment:
     case Opcode::View: return print_pointer(emitter_, op);
     case Opcode::Fence: return print_fence(emitter_, op);
     // `bar` is cheaper, but promises that no lane of a plane is elsewhere.
@@ -139,8 +140,8 @@ private:
     const Operand condition = emitter_.typed(op.operands[0]);
     const Operand taken = divide_lanes(op, condition);
     const std::array masks{taken, mask_};
-    // The arm that comes first is reached without a branch. InDomain says that the first block is rarely taken.
-    const bool swapped = does_nothing(*op.regions[0]) || ((op.flags & InDomain) != 0 && !does_nothing(*op.regions[1]));
+    // The arm that comes first is reached without a branch. A rare one comes second.
+    const bool swapped = does_nothing(*op.regions[0]) || (op.attributes[0] != 0 && !does_nothing(*op.regions[1]));
     const unsigned first = swapped ? 1 : 0;
     const bool one_arm = does_nothing(*op.regions[1 - first]);
     const Label other = one_arm ? scope.end : out_.new_label();

@@ -95,9 +95,7 @@ constexpr Instruction instructions[] = {
     {Opcode::Sqrt, f32, "sqrt.approx.ftz", Typed, 70, Approximate},
     {Opcode::Sqrt, f32_up, "sqrt.rn"},
 
-    {Opcode::Recip, f32, "rcp.approx.ftz", Typed, 70, Approximate},
     {Opcode::Rsqrt, f32, "rsqrt.approx.ftz", Typed, 70, Approximate},
-    {Opcode::Rsqrt, f32_up, "rsqrt.approx", Typed, 70, Approximate},
     {Opcode::Exp2, f32, "ex2.approx.ftz", Typed, 70, Approximate},
     {Opcode::Log2, f32, "lg2.approx.ftz", Typed, 70, Approximate},
     {Opcode::Sin, f32, "sin.approx.ftz", Typed, 70, Approximate},
@@ -124,6 +122,17 @@ unsigned cast_width(Type from, Type to, unsigned number) {
   return is_f32(from) && is_half(to) && number >= 80 ? 2 : 1;
 }
 
+bool is_native_update(const Op& op, unsigned number) {
+  const Type type = op.type_parameter();
+  if (op.code == Opcode::AtomicCompareExchange) return type.scalar_bits() >= 16;
+  if (op.code != Opcode::AtomicAdd || !type.is_float()) {
+    return type.scalar_bits() >= 32 && (type.is_integer() || op.code == Opcode::AtomicExchange);
+  }
+  // In global memory the hardware flushes subnormals. The expansion gives InDomain to a sum where that cannot matter.
+  if (is_f32(type)) return op.memory()->type.space() != Space::Global || (op.flags & InDomain) != 0;
+  return type.dtype() != DType::BF16 || number >= 90;
+}
+
 unsigned atomic_add_width(const Op& op, unsigned number) {
   const Type type = op.type_parameter().scalar();
   if (number >= 90 && op.memory()->type.space() == Space::Global && (is_f32(type) || is_half(type))) {
@@ -147,6 +156,7 @@ const Instruction* find_instruction(const Op& op, Architecture architecture) {
 }
 
 bool is_native(const Op& op, Architecture architecture) {
+  if (op.info().effects == Updates) return is_native_update(op, architecture.number);
   switch (op.code) {
   case Opcode::Cast: return is_native_cast(op.operands[0]->type, op.result()->type, architecture.number);
   case Opcode::Equal: return op.operands[0]->type.is_bool() || find_instruction(op, architecture);

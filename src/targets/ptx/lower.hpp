@@ -2,12 +2,8 @@
 #pragma once
 
 #include "ir/module.hpp"
-#include "targets/ptx/ptx.hpp"
 
 namespace cubist::targets::ptx {
-
-/// Builds from compare-and-exchange the atomic updates that the hardware lacks or would get wrong.
-void lower_atomics(ir::Function& function, Architecture architecture);
 
 /// Loads and stores bools as bytes.
 void lower_bools_in_memory(ir::Function& function);

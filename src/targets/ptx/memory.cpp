@@ -112,37 +112,6 @@ void print_load_or_store(Emitter& emitter, const Op& op, const Address& address)
   }
 }
 
-/// The hardware has none for bytes, so this exchanges the word around one until the other three have held still.
-void print_byte_compare_exchange(Emitter& emitter, const Op& op, const Address& address) {
-  Writer& out = emitter.out;
-  const std::string_view space = space_name(op.memory()->type.space());
-  const Operand result = define_result(emitter, op).front();
-  const Label again = out.new_label();
-  const Label done = out.new_label();
-  out.when(emitter.one(op.guard()), false);
-  out.branch(done);
-
-  const Operand exact = plus(out, address.base, address.offset);
-  const Operand word = out.compute(exact.kind, {"and", name(exact.kind)},
-                                   {exact, out.resize(immediate(~std::uint64_t{3}, Kind::B64), exact.kind)});
-  const Operand place = out.compute(Kind::B32, {"and.b32"}, {out.resize(exact, Kind::B32), immediate(3)});
-  const Operand shift = out.compute(Kind::B32, {"shl.b32"}, {place, immediate(3)});
-  const Operand seen = out.fresh(Kind::B32);
-  out.line("ld.relaxed.{}.{}.b32 {}, [{}]", scope_name(op.attributes[2]), space, seen, word);
-
-  out.place(again);
-  const auto with_byte = [&](const Value* byte) {
-    return out.compute(Kind::B32, {"bfi.b32"}, {out.resize(emitter.one(byte), Kind::B32), seen, shift, immediate(8)});
-  };
-  const Operand expected = with_byte(op.operands[3]);
-  out.line("atom.{}.{}.cas.b32 {}, [{}], {}, {}", ordering(op), space, seen, word, expected, with_byte(op.operands[4]));
-  const Operand failed = out.compute(Kind::Predicate, {"setp.ne.b32"}, {seen, expected});
-  out.when(out.compute(Kind::Predicate, {"setp.eq.and.b32"}, {seen, with_byte(op.operands[3]), failed}));
-  out.branch(again);
-  out.move(result, out.resize(out.compute(Kind::B32, {"shr.u32"}, {seen, shift}), Kind::B16));
-  out.place(done);
-}
-
 /// The operation and its type.
 std::string update_name(const Op& op) {
   const Type type = op.type_parameter();
@@ -198,6 +167,10 @@ void print_pointer(Emitter& emitter, const Op& op) {
   if (op.code == Opcode::View) {
     return emitter.bind(op.result(), plus(emitter.out, emitter.one(op.operands[0]), op.attributes[0]));
   }
+  if (op.code == Opcode::Misalignment) {
+    const Operand address = emitter.out.resize(emitter.one(op.operands[0]), Kind::B32);
+    return emitter.bind(op.result(), emitter.out.compute(Kind::B32, {"and.b32"}, {address, immediate(3)}));
+  }
   const Operand pointer = emitter.define(op.result()).front();
   emitter.out.line("mov.{} {}, {}", pointer.kind == Kind::B64 ? "u64" : "u32", pointer, declare(emitter, op));
 }
@@ -205,7 +178,6 @@ void print_pointer(Emitter& emitter, const Op& op) {
 void print_access(Emitter& emitter, const Op& op) {
   const Address address = address_of(emitter, op);
   if (op.info().effects != Updates) return print_load_or_store(emitter, op, address);
-  if (op.type_parameter().size() == 1) return print_byte_compare_exchange(emitter, op, address);
   print_update(emitter, op, address);
 }
 
