@@ -21,6 +21,7 @@ inline constexpr float softening = 0.01F;
 
 /// The acceleration of each body, with one unit for each. A cube reads the others a tile at a time.
 inline void gravity(Slice<const Body<F32>> bodies, Slice<Pull<F32>> pulls) {
+  const auto approximations = fast_math();  // For the hardware's own rsqrt.
   auto tile = shared<Body<F32>>(cube_dim());
   const auto body_or_nothing = [&](Index i) {
     Body<F32> body{};

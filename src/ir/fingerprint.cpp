@@ -50,10 +50,6 @@ private:
   Fingerprint function(const Function& function) {
     values_.assign(function.value_count(), {});
     loops_.assign(function.op_count(), {});
-    assigned_.assign(function.value_count(), false);
-    walk(function, [&](Op& op) {
-      if (op.code == Opcode::Set) assigned_[op.operands[0]->id] = true;
-    });
     history_ = {};
     block(function.body());
     return history_;
@@ -70,11 +66,6 @@ private:
   }
 
   void op(const Op& op) {
-    if ((op.code == Opcode::Variable && !assigned_[op.result()->id]) ||
-        (op.code == Opcode::Get && !assigned_[op.operands[0]->id])) {
-      values_[op.result()->id] = value(*op.operands[0]);
-      return;
-    }
     const bool is_effect = (op.effects() & ~unsigned{Reads}) != 0 || op.has(HasRegions | Terminator);
     const Fingerprint hash = describe(op, is_effect || op.effects() != Pure);
     if (is_effect) loops_[op.id] = history_ = hash;
@@ -83,7 +74,7 @@ private:
   }
 
   Fingerprint describe(const Op& op, bool depends_on_history) {
-    for (const Value* operand : op.operands) value(*operand);  // Hashing a constant needs the digest.
+    for (const Value* operand : op.operands) hash_if_constant(*operand);
     if (depends_on_history) digest_.add(history_);
     digest_.add(op.info().name);
     digest_.add(op.flags);
@@ -98,13 +89,11 @@ private:
     return digest_.take();
   }
 
-  Fingerprint value(const Value& value) {
-    if (value.is_constant() && values_[value.id] == Fingerprint{}) {
-      add_type(value.type);
-      digest_.add(value.bits);
-      values_[value.id] = digest_.take();
-    }
-    return values_[value.id];
+  void hash_if_constant(const Value& value) {
+    if (!value.is_constant() || values_[value.id] != Fingerprint{}) return;
+    add_type(value.type);
+    digest_.add(value.bits);
+    values_[value.id] = digest_.take();
   }
 
   void add_type(Type type) {
@@ -118,7 +107,6 @@ private:
   Fingerprint history_;
   std::vector<Fingerprint> values_;
   std::vector<Fingerprint> loops_;
-  std::vector<bool> assigned_;
   std::unordered_map<std::size_t, std::string> types_;
   std::unordered_map<const Function*, Fingerprint> functions_;
 };

@@ -10,9 +10,8 @@ struct Fingerprint {
   bool operator==(const Fingerprint&) const = default;
 };
 
-/// A hash of what the module computes, the same in every process. It leaves out names, locations, dead code, and the
-/// order of ops between one effect and the next, where host compilers differ. It sees through variables that are never
-/// assigned.
+/// A hash of what the module computes, the same in every process. It leaves out names, locations, and the order of ops
+/// between one effect and the next, where host compilers differ. `passes::canonicalize` comes first.
 Fingerprint fingerprint(const Module& module);
 
 }  // namespace cubist::ir

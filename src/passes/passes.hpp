@@ -8,8 +8,11 @@
 
 namespace cubist::passes {
 
-/// Fixes what a traced module computes, bit for bit, on every device: variables become SSA values, multiply-adds are
-/// fused, and Derived ops are expanded. The `check` device runs the result as it is.
+/// The first step for a traced module: variables become SSA values, dead code goes, and multiply-adds are fused.
+void canonicalize(ir::Module& module);
+
+/// Fixes what a module computes, bit for bit, on every device: `canonicalize`, and then Derived ops are expanded. The
+/// `check` device runs the result as it is.
 void define(ir::Module& module);
 
 /// Makes a defined module faster without changing any result.

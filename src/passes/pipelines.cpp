@@ -26,10 +26,14 @@ bool is_primitive(const Op& op) {
 
 #define CUBIST_RUN(pass) run(module, #pass, pass)
 
-void define(Module& module) {
+void canonicalize(Module& module) {
   CUBIST_RUN(promote_variables);
   CUBIST_RUN(eliminate_dead_code);
   CUBIST_RUN(fuse_multiply_add);
+}
+
+void define(Module& module) {
+  canonicalize(module);
   lower_complex(module);
   verify_after(module, "lower_complex");
   expand_ops(module, "cubist", is_primitive);
@@ -75,6 +79,7 @@ std::span<const NamedPass> named_passes() {
     #pass, [](Module& module) { CUBIST_RUN(pass); } \
   }
   static constexpr std::array passes{
+      NamedPass{"canonicalize", canonicalize},
       NamedPass{"define", define},
       NamedPass{"optimize", optimize},
       NamedPass{"clean_up", clean_up},

@@ -41,9 +41,10 @@ void check_shared_memory(const DeviceState& device, const ir::Module& module) {
 
 }  // namespace
 
-CompiledKernel::CompiledKernel(DeviceState& device, ir::Module& module) {
+CompiledKernel::CompiledKernel(DeviceState& device, ir::Module& module) : name_(module.kernel().name) {
   const DefaultFloatEnvironment environment;
   ir::verify(module);
+  passes::canonicalize(module);
   const Dump dump(module);
   check_shared_memory(device, module);
   std::vector<passes::Report> reports = passes::lower_reports(module);

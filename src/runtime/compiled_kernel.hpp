@@ -16,7 +16,10 @@ public:
     queue.stream->launch(*program_, cubes, arguments);
   }
 
+  const std::string& name() const { return name_; }
+
 private:
+  std::string name_;
   std::unique_ptr<backends::Program> program_;
   std::uint32_t first_report_ = 0;
 };

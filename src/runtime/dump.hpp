@@ -11,7 +11,7 @@ namespace cubist::detail {
 /// written throws an Error.
 class Dump {
 public:
-  /// Writes the traced IR.
+  /// Writes the canonical IR.
   explicit Dump(const ir::Module& module);
 
   void write(const targets::Code& code) const;

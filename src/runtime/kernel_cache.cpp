@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "ir/fingerprint.hpp"
+#include "ir/verify.hpp"
+#include "passes/passes.hpp"
 #include "runtime/compiled_kernel.hpp"
 #include "support/fail.hpp"
 
@@ -169,6 +171,9 @@ private:
     const DeviceProperties& properties = queue_.device.properties;
     module.facts = {grid_.units, properties.plane_size, setting_.wide_index, setting_.overlap, setting_.aligned};
     source_.trace(source_.context, module, properties);
+    if (!queue_.device.driver->retraces()) return;
+    ir::verify(module);
+    passes::canonicalize(module);
   }
 
   void compile(Variant& variant) const {

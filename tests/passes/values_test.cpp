@@ -49,6 +49,12 @@ TEST(Simplify, KeepsTheBitsOfFloatsUnlessAFlagAllows) {
   EXPECT_TRUE(becomes({"simplify"}, "%r = div %x, f32(4)", "%r = mul %x, f32(0.25)"));
 }
 
+TEST(Simplify, KnowsThatAGuardedLoadGivesZero) {
+  EXPECT_TRUE(becomes({"simplify"}, "%a = load %in, %u, %c : f32\n%r = select %c, %a, f32(0)\nprint %r \"{}\"",
+                      "%a = load %in, %u, %c : f32\nprint %a \"{}\""));
+  EXPECT_TRUE(is_kept("%a = load %in, %u, %c : f32\n%r = select %c, %a, f32(-0)"));
+}
+
 TEST(Simplify, SeesThroughVectors) {
   EXPECT_TRUE(simplifies("%v = concat %x, %y : f32x2\n%r = extract %v {first = 1} : f32", "%y"));
   EXPECT_TRUE(

@@ -37,12 +37,20 @@ Value* of_splats(Builder& b, const Op& op) {
   return b.splat(scalar.result(), type.width());
 }
 
+/// Whether this is a load that gives 0 wherever `condition` is false.
+bool is_zero_unless(const Value& value, const Value* condition) {
+  const Op* load = value.from(Opcode::Load);
+  const Value* guard = load ? load->guard() : nullptr;
+  while (guard && guard != condition && guard->from(Opcode::And)) guard = guard->op->operands[0];
+  return guard == condition;
+}
+
 Value* of_select(Builder& b, const Op& op) {
   Value* condition = op.operands[0];
   Value* x = op.operands[1];
   Value* y = op.operands[2];
   if (condition->is_constant()) return condition->bits ? x : y;
-  if (x == y) return x;
+  if (x == y || (y->is_constant(0) && is_zero_unless(*x, condition))) return x;
   if (const Op* negation = condition->from(Opcode::Not)) return b.emit(Opcode::Select, {negation->operands[0], y, x});
   if (x->type != condition->type) return nullptr;
   if (y->is_constant(0) || y == condition) return b.emit(Opcode::And, {condition, x});
