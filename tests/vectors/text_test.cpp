@@ -120,7 +120,7 @@ TEST(Pack, PairsArithmeticAndCastsAndLeavesAScalarTail) {
   expect_after("pack_vectors", R"(kernel "k"(%m: ptr<global, [f16x3]>, %a: f32, %b: f32) {
     %wide = concat %a, %b, %a : f32x3
     %x = cast %wide : f16x3
-    %y = fma %x, %x, f16x3(1)
+    %y = fma.contract %x, %x, f16x3(1)
     store %m, u32(0), true, %y
     return
   })",
@@ -128,8 +128,8 @@ TEST(Pack, PairsArithmeticAndCastsAndLeavesAScalarTail) {
     %pair = concat %a, %b : f32x2
     %x0 = cast %pair : f16x2
     %x1 = cast %a : f16
-    %y0 = fma %x0, %x0, f16x2(1)
-    %y1 = fma %x1, %x1, f16(1)
+    %y0 = fma.contract %x0, %x0, f16x2(1)
+    %y1 = fma.contract %x1, %x1, f16(1)
     %y = concat %y0, %y1 : f16x3
     store %m, u32(0), true, %y
     return

@@ -62,8 +62,6 @@ unsigned op_width(const Op& op) {
 
 std::vector<Op*> split_op(Function& function, Op& op, unsigned limit) {
   Builder builder(function, op);
-  Builder glue = builder;
-  glue.flags = 0;
   const unsigned width = op_width(op);
   std::vector<Op*> copies;
   std::vector<Value*> operands;
@@ -71,9 +69,10 @@ std::vector<Op*> split_op(Function& function, Op& op, unsigned limit) {
   for (const Piece piece : cut(width, limit)) {
     operands.assign(op.operands.begin(), op.operands.end());
     for (Value*& operand : operands) {
-      if (operand->type.is_vector()) operand = slice(glue, operand, share(operand->type, piece, width));
+      if (operand->type.is_vector()) operand = slice(builder, operand, share(operand->type, piece, width));
     }
     Op& copy = builder.create(op.code, operands, {}, op.attributes);
+    copy.flags = op.flags;
     if (op.has(Access))
       copy.attributes[0] += static_cast<std::int64_t>(piece.first * accessed_type(op).scalar().size());
     if (!op.results.empty()) {
@@ -85,7 +84,7 @@ std::vector<Op*> split_op(Function& function, Op& op, unsigned limit) {
   if (results.empty()) {
     op.erase();
   } else {
-    op.replace_with(glue.concat(results));
+    op.replace_with(builder.concat(results));
   }
   return copies;
 }
