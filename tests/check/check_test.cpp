@@ -207,7 +207,7 @@ TEST_F(Check, StrayIndexNamesTheIndexAndTheLength) {
 }
 
 TEST_F(Check, MisalignedAccessIsReported) {
-  EXPECT_TRUE(contains(run(1, 1, "store %out, u32(1), true, u64(1)"), "not aligned to the 8 bytes of a u64"));
+  EXPECT_TRUE(contains(run(1, 1, "store %out, u32(1), true, u64(1)"), "a u64 is not aligned to its 8 bytes"));
 }
 
 TEST_F(Check, UninitialisedReadsAreReportedInEachSpace) {

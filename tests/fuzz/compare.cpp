@@ -9,6 +9,8 @@
 #include "ir/walk.hpp"
 #include "passes/passes.hpp"
 #include "support/fail.hpp"
+#include "support/function_ref.hpp"
+#include "targets/ptx/ptx.hpp"
 
 namespace cubist::fuzz {
 namespace {
@@ -19,6 +21,8 @@ using Contents = std::vector<std::vector<std::byte>>;
 
 /// Far more than a generated kernel makes; a shrunk one may never end.
 constexpr std::uint64_t max_trips = 200000;
+
+bool is_architecture(const std::string& subject) { return subject.starts_with("sm_"); }
 
 /// A case's blocks on a device.
 class Allocations {
@@ -59,12 +63,15 @@ bool needs_defining(const ir::Module& module) {
   return needed;
 }
 
-enum class Passes : std::uint8_t { Fewest, Define, Optimize };
+void define_if_needed(ir::Module& module) {
+  if (needs_defining(module)) passes::define(module);
+}
 
-Contents run(Driver& driver, const Case& test, Contents contents, Passes wanted) {
+using Prepare = FunctionRef<void(ir::Module&)>;
+
+Contents run(Driver& driver, const Case& test, Contents contents, Prepare prepare) {
   const auto module = ir::parse(test.ir, "case");
-  if (wanted != Passes::Fewest || needs_defining(*module)) passes::define(*module);
-  if (wanted == Passes::Optimize) passes::optimize(*module);
+  prepare(*module);
   const auto program = driver.load(driver.translate(*module));
 
   const Allocations blocks(driver, test);
@@ -97,13 +104,13 @@ std::string first_difference(const Case& test, const Contents& expected, const C
   return {};
 }
 
-Verdict compare(const Case& test, Driver& oracle, Driver& subject, Passes wanted) {
+Verdict compare(const Case& test, Driver& oracle, Driver& subject, Prepare prepare) {
   const Contents first = first_contents(test);
   Verdict::Kind kind_of_error = Verdict::Invalid;
   try {
-    const Contents expected = run(oracle, test, first, Passes::Fewest);
+    const Contents expected = run(oracle, test, first, define_if_needed);
     kind_of_error = Verdict::Throws;
-    std::string difference = first_difference(test, expected, run(subject, test, first, wanted));
+    std::string difference = first_difference(test, expected, run(subject, test, first, prepare));
     return {difference.empty() ? Verdict::Agree : Verdict::Differs, std::move(difference)};
   } catch (const InternalError& error) {
     return {Verdict::Throws, error.what()};
@@ -114,24 +121,32 @@ Verdict compare(const Case& test, Driver& oracle, Driver& subject, Passes wanted
 
 }  // namespace
 
-Comparison::Comparison(std::string_view backend)
-    : oracle_(backends::check::open({.lenient = true, .max_trips = max_trips})),
-      contrary_(backends::check::open({.lenient = true, .contrary = true, .max_trips = max_trips})),
-      optimize_(backend == "check") {
-  for (const backends::Backend& candidate : backends::all()) {
-    if (candidate.name != backend) continue;
-    subject_ = optimize_ ? backends::check::open({.lenient = true, .watch_memory = false, .max_trips = 2 * max_trips})
-                         : candidate.open(0);
+Comparison::Comparison(std::string subject)
+    : name_(std::move(subject)),
+      oracle_(backends::check::open({.lenient = true, .max_trips = max_trips})),
+      contrary_(backends::check::open({.lenient = true, .contrary = true, .max_trips = max_trips})) {
+  if (name_ == "check" || is_architecture(name_)) {
+    subject_ = backends::check::open({.lenient = true,
+                                      .watch_memory = false,
+                                      .align_vectors = is_architecture(name_),
+                                      .max_trips = 100 * max_trips});
   }
-  if (!subject_) fail("there is no backend called {}", backend);
+  for (const backends::Backend& backend : backends::all()) {
+    if (!subject_ && backend.name == name_) subject_ = backend.open(0);
+  }
+  if (!subject_) fail("there is no backend called {}", name_);
 }
 
 Verdict Comparison::judge(const Case& test) {
-  return compare(test, *oracle_, *subject_, optimize_ ? Passes::Optimize : Passes::Define);
+  return compare(test, *oracle_, *subject_, [&](ir::Module& module) {
+    passes::define(module);
+    if (name_ == "check") passes::optimize(module);
+    if (is_architecture(name_)) targets::ptx::translate(module, targets::ptx::parse_architecture(name_));
+  });
 }
 
 Verdict Comparison::validate(const Case& test) {
-  Verdict verdict = compare(test, *oracle_, *contrary_, Passes::Fewest);
+  Verdict verdict = compare(test, *oracle_, *contrary_, define_if_needed);
   if (verdict.kind == Verdict::Differs) verdict.kind = Verdict::Invalid;
   return verdict;
 }

@@ -22,18 +22,19 @@ struct Verdict {
 /// The oracle is the unoptimised IR on the check device.
 class Comparison {
 public:
-  /// Judges a backend. For "check", that is `passes::optimize` followed by the interpreter.
-  explicit Comparison(std::string_view backend);
+  /// `subject` is a backend, or one of two kinds of rewritten IR, which the interpreter runs: "check" is the result of
+  /// `passes::optimize`, and an architecture such as "sm_90" is what the PTX target prints from.
+  explicit Comparison(std::string subject);
 
   Verdict judge(const Case& test);
   /// Whether the oracle gives the same answer when it makes every open choice the other way.
   Verdict validate(const Case& test);
 
 private:
+  std::string name_;
   std::unique_ptr<backends::Driver> oracle_;
   std::unique_ptr<backends::Driver> contrary_;
   std::unique_ptr<backends::Driver> subject_;
-  bool optimize_;
 };
 
 }  // namespace cubist::fuzz

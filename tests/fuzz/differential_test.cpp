@@ -29,14 +29,12 @@ Case shrink_failure(Comparison& comparison, const Case& failing, const Verdict& 
   });
 }
 
-DEVICE_SUITE(Fuzz);
-
-TEST_P(Fuzz, RandomKernelsAgree) {
-  Comparison device(GetParam());
+void run_round(const std::string& subject, unsigned default_count) {
+  Comparison device(subject);
   Comparison optimizer("check");
   std::uint64_t shrinks_left = setting("CUBIST_FUZZ_SHRINK", 1);
   unsigned agreed = 0;
-  for_each_seed(on_check() ? 100 : 40, [&](std::uint64_t seed) {
+  for_each_seed(default_count, [&](std::uint64_t seed) {
     Case test = generate(seed);
     if (setting("CUBIST_FUZZ_PRINT", 0)) fmt::print(stderr, "{}", test.text());
     Verdict verdict = device.judge(test);
@@ -57,10 +55,19 @@ TEST_P(Fuzz, RandomKernelsAgree) {
       test = shrink_failure(culprit, test, verdict);
       verdict.detail = culprit.judge(test).detail + "\n" + test.text();
     }
-    FAIL() << "seed " << seed << ", in " << (shared_fault ? "the shared passes" : GetParam()) << ": " << verdict.detail;
+    FAIL() << "seed " << seed << ", in " << (shared_fault ? "the shared passes" : subject) << ": " << verdict.detail;
   });
-  fmt::print("{} random kernels agree on {}\n", agreed, GetParam());
+  fmt::print("{} random kernels agree on {}\n", agreed, subject);
 }
+
+DEVICE_SUITE(Fuzz);
+
+TEST_P(Fuzz, RandomKernelsAgree) { run_round(GetParam(), on_check() ? 200 : 80); }
+
+class PtxLowering : public testing::TestWithParam<std::string> {};
+INSTANTIATE_TEST_SUITE_P(, PtxLowering, testing::Values("sm_70", "sm_90"), [](const auto& test) { return test.param; });
+
+TEST_P(PtxLowering, RandomKernelsAgree) { run_round(GetParam(), 60); }
 
 TEST(Generator, KernelsHaveOneRightAnswer) {
   Comparison comparison("check");

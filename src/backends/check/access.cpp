@@ -188,10 +188,11 @@ Machine::Place Machine::locate(const Instruction& instruction, const AccessShape
 
   Storage& storage = binding.storage ? *binding.storage : strand_->workspace->locals;
   offset += region.begin + (binding.storage ? 0 : lane * code_.local_bytes);
-  if ((reinterpret_cast<std::uintptr_t>(storage.data() + offset) & (shape.scalar_size - 1)) != 0) {
-    fail_at(instruction.op->location, "{} {} {} memory at index {}, which is not aligned to the {} bytes of a {}",
-            describe_lane(lane), verb(*instruction.op), space_name(*instruction.op), index, shape.scalar_size,
-            name(instruction.type));
+  const std::size_t alignment = shape.scalar_size * (options_.align_vectors ? shape.width : 1);
+  if ((reinterpret_cast<std::uintptr_t>(storage.data() + offset) & (alignment - 1)) != 0) {
+    fail_at(instruction.op->location, "{} {} {} memory at index {}, where a {} is not aligned to its {} bytes",
+            describe_lane(lane), verb(*instruction.op), space_name(*instruction.op), index,
+            ir::Type::vector(instruction.type, static_cast<unsigned>(shape.width)).text(), alignment);
   }
   return {binding, storage, offset};
 }
