@@ -99,7 +99,7 @@ ir::Value* approximate(Opcode code, Expr x, Expr y) {
   case Opcode::Log2: return rough_log2(x);
   case Opcode::Sin: return rough_sin(x);
   case Opcode::Cos: return rough_cos(x);
-  case Opcode::Tanh: return saturating(x, 6, 2, fitted::rough_tanh);
+  case Opcode::Tanh: return saturating(x, 5, 2, fitted::rough_tanh);
   case Opcode::Rsqrt: return moderate_rsqrt(x);
   case Opcode::Exp: return (x * log2e).apply(Opcode::Exp2);
   case Opcode::Expm1: return fast_expm1(x);

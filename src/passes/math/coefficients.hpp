@@ -161,10 +161,10 @@ inline constexpr Numbers rough_log{{-0x1.ffc896p-2, 0x1.550eaap-2, -0x1.0de738p-
 /// Error: 2^-19.7, none.
 inline constexpr Numbers rough_sin{{-0x1.555104p-3, 0x1.106fe2p-7, -0x1.84bfbap-13}, {}};
 
-/// As erf, with k = 2 and x up to 6, for fast_math.
-/// Error: 2^-11.0, none.
-inline constexpr Numbers rough_tanh{{-0x1.c8d61cp-13, 0x1.07118p-2, -0x1.e64b9p-3, -0x1.12f44cp-4, 0x1.b3aefep-4,
-                                     -0x1.597ddp-5, 0x1.0d3ee4p-7, -0x1.a80d2ep-11, 0x1.0da544p-15},
+/// As erf, with k = 2 and x up to 5, for fast_math.
+/// Error: 2^-8.4, none.
+inline constexpr Numbers rough_tanh{{-0x1.2081d8p-10, 0x1.37b3cp-2, -0x1.2b00dp-1, 0x1.a2c516p-1, -0x1.eb70f2p-1,
+                                     0x1.4d51dep-1, -0x1.fe16bep-3, 0x1.b7b97ep-5, -0x1.8f1eccp-8, 0x1.28c732p-12},
                                     {}};
 
 /// The bits of 1 / pi after the point, highest first.

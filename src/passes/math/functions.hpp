@@ -65,7 +65,7 @@ struct Angle {
   Expr odd;
 };
 enum class Grid { Multiples, HalfMultiples, Midpoints };
-/// Reduces an angle of 2^15 or more (2^36 for f64) by the nearest n pi, n pi / 2 or, for a positive x, (n - 1 / 2) pi.
+/// Reduces an angle of 1 or more by the nearest n pi, n pi / 2 or, for a positive x, (n - 1 / 2) pi.
 Angle reduce_huge_angle(Expr x, Grid grid);
 
 // inverse_trigonometric.cpp

@@ -37,7 +37,8 @@ Expr tan_f32(Expr x, Whole n) {
   const Expr exact = fma(n.value, -pi[0] / 2, x);
   const Expr rounded = subtract_turns(x, n.value, 0.5);
   std::array parts{rounded, fma(n.value, -pi[1] / 2, exact - rounded), n.odd()};
-  replace_rare(is_moderate(x), parts, [&] {
+  // Very near a pole, the third part of pi would round the rest a second time.
+  replace_rare(is_moderate(x) & (abs(rounded) >= abs(x) * 0x1p-22), parts, [&] {
     const Angle angle = reduce_huge_angle(x, Grid::HalfMultiples);
     return std::vector{angle.high, angle.low, angle.odd};
   });
