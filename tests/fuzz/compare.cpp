@@ -126,10 +126,8 @@ Comparison::Comparison(std::string subject)
       oracle_(backends::check::open({.lenient = true, .max_trips = max_trips})),
       contrary_(backends::check::open({.lenient = true, .contrary = true, .max_trips = max_trips})) {
   if (name_ == "check" || is_architecture(name_)) {
-    subject_ = backends::check::open({.lenient = true,
-                                      .watch_memory = false,
-                                      .align_vectors = is_architecture(name_),
-                                      .max_trips = 100 * max_trips});
+    subject_ = backends::check::open(
+        {.lenient = true, .watch_memory = false, .ptx_memory = is_architecture(name_), .max_trips = 100 * max_trips});
   }
   for (const backends::Backend& backend : backends::all()) {
     if (!subject_ && backend.name == name_) subject_ = backend.open(0);

@@ -182,13 +182,14 @@ Machine::Place Machine::locate(const Instruction& instruction, const AccessShape
   std::uint64_t offset = 0;
   const bool overflows = __builtin_mul_overflow(index, shape.element_size, &offset) || offset >> 62 != 0;
   offset += (pointer & ir::low_mask(pointer_offset_bits)) + shape.offset;
-  if (overflows || offset > region.size || shape.scalar_size * shape.width > region.size - offset) {
-    report_stray(instruction, lane);
-  }
+  const std::size_t bytes = shape.scalar_size * shape.width;
+  const bool inside = !overflows && offset <= region.size && bytes <= region.size - offset;
+  const bool around_byte = options_.ptx_memory && shape.atomic && bytes == 4 && offset + 3 < region.size + 3;
+  if (!inside && !around_byte) report_stray(instruction, lane);
 
   Storage& storage = binding.storage ? *binding.storage : strand_->workspace->locals;
   offset += region.begin + (binding.storage ? 0 : lane * code_.local_bytes);
-  const std::size_t alignment = shape.scalar_size * (options_.align_vectors ? shape.width : 1);
+  const std::size_t alignment = options_.ptx_memory ? bytes : shape.scalar_size;
   if ((reinterpret_cast<std::uintptr_t>(storage.data() + offset) & (alignment - 1)) != 0) {
     fail_at(instruction.op->location, "{} {} {} memory at index {}, where a {} is not aligned to its {} bytes",
             describe_lane(lane), verb(*instruction.op), space_name(*instruction.op), index,

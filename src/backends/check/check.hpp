@@ -17,8 +17,9 @@ struct Options {
   /// Makes other choices where the IR leaves them open: the order of cubes, planes and atomics, the bits of a NaN, and
   /// what an inactive lane holds. A kernel whose results change has no one right answer.
   bool contrary = false;
-  /// Whether an access must be aligned to its whole size, as in PTX, and not just to that of its scalars.
-  bool align_vectors = false;
+  /// Memory follows PTX's rules: a vector is aligned to its whole size, and an atomic may take in the word around a
+  /// byte.
+  bool ptx_memory = false;
   /// A launch fails once its planes have repeated loops this often.
   std::uint64_t max_trips = std::numeric_limits<std::uint64_t>::max();
 };
