@@ -69,6 +69,7 @@ Batch::Batch(unsigned units, unsigned cubes)
     : units_(units), cubes_(cubes), module_(std::make_unique<Module>()), builder_(module_->add_function("batch")) {
   module_->facts.units = Dim3{units};
   module_->facts.aligned = true;
+  buffers_[0].resize(column_alignment);  // A driver takes no empty buffer.
   Function& kernel = module_->kernel();
   for (int i = 0; i < 2; ++i)
     kernel.add_argument(kernel.body(), Type::pointer(Type::runtime_array(DType::U8), Space::Global));

@@ -1,11 +1,12 @@
 // The software fallbacks, run on the `check` device as a target with only 32- and 64-bit types would get them.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <complex>
 #include <numeric>
 
-#include <cubist/detail/float_codec.hpp>
+#include <cubist/numbers.hpp>
 
 #include "conformance/probes.hpp"
 #include "conformance/samples.hpp"
@@ -14,6 +15,7 @@
 #include "ir/walk.hpp"
 #include "passes/narrow/narrow.hpp"
 #include "passes/narrow/parts.hpp"
+#include "support/run_ir.hpp"
 
 namespace cubist::test {
 namespace {
@@ -136,6 +138,19 @@ TEST(Narrow, FusedMultiplyAddRoundsOnce) {
   }
 }
 
+TEST(Narrow, ByteAtomicsFindTheirWordFromAnyAddress) {
+  for (const std::int64_t start : {1, 2, 3}) {
+    Batch batch(8);
+    Builder& builder = batch.builder();
+    Words after(12, 0xff);
+    std::fill_n(after.begin() + start, 8, 1);
+    Value* bytes = batch.memory(DType::U8, Words(12, 0xff), after);
+    Value* shifted = builder.emit_as(bytes->type, Opcode::View, {bytes}, {start});
+    builder.emit(Opcode::AtomicAdd, {shifted, batch.position(), builder.boolean(true), builder.constant(DType::U8, 2)});
+    run_in_software(batch);
+  }
+}
+
 TEST(Narrow, LeavesOtherOpsAlone) {
   Batch batch(32);
   for (const Family family : {component_probe, value_probe, plane_probe}) add_probes(batch, family, DType::I32);
@@ -216,6 +231,27 @@ TEST(ComplexOps, AreAccurateAtTheEndsOfTheRange) {
     add(Opcode::Tanh, {30, 1}, {}, [](WideComplex z, WideComplex) { return std::tanh(z); });
     run_complex_cases(type, cases, {.ulps = 8});
   }
+}
+
+TEST(ComplexOps, DivideUnderFastMath) {
+  Batch batch(64);
+  batch.builder().flags = FastMath;
+  component_probe(Opcode::Div)(batch, Opcode::Div, DType::C32);
+  batch.run(lenient_checker());
+}
+
+TEST(ComplexOps, AKernelTakesOneInASlot) {
+  const Queue queue{Device::open("check")};
+  const auto out = queue.zeros<std::complex<float>>(1);
+  run_ir(queue, R"(cubist 1
+    launch units(1, 1, 1) plane(32)
+    kernel "square"(%z: c32, %out: ptr<global, [c32]>) {
+      %square = mul %z, %z
+      store %out, u32(0), true, %square
+      return
+    })",
+         1, {std::bit_cast<std::uint64_t>(c32(1, 2)), slot(out)});
+  EXPECT_EQ(queue.read(out)[0], std::complex<float>(-3, 4));
 }
 
 TEST(ComplexOps, ConstantsAreReal) {

@@ -54,6 +54,13 @@ constexpr FloatFormat float_format(DType type) {
 template <class Source>
 using FloatBits = std::conditional_t<sizeof(Source) == 4, std::uint32_t, std::uint64_t>;
 
+/// All ones if `a < b`, for values below the sign bit. Compilers turn a comparison here into a branch, which data with
+/// scattered zeros mispredicts.
+template <class Bits>
+constexpr Bits mask_below(Bits a, Bits b) {
+  return static_cast<Bits>(static_cast<std::make_signed_t<Bits>>(a - b) >> (8 * sizeof(Bits) - 1));
+}
+
 /// Rounds up to a power of two, and drops the sign.
 template <class Source>
 constexpr std::uint32_t encode_ue8m0(Source value) {
@@ -78,21 +85,20 @@ constexpr std::uint32_t encode_nearest(Source value) {
   constexpr auto nan = static_cast<Bits>(to.magnitude_mask());
 
   const auto bits = std::bit_cast<Bits>(value);
-  const bool is_nan = (bits & magnitude_mask) > infinity;
+  const Bits is_nan = mask_below(infinity, bits & magnitude_mask);
   // Setting the lowest bit moves a tie, and nothing else, past the midpoint.
-  Bits magnitude = (bits & magnitude_mask) | (Type == DType::TF32 ? 1 : 0);
-  magnitude = magnitude < infinity ? magnitude : infinity;
+  const Bits magnitude = (bits & magnitude_mask) | (Type == DType::TF32 ? 1 : 0);
   Bits code = (magnitude - rebias + ((Bits{1} << (dropped - 1)) - 1) + ((magnitude >> dropped) & 1)) >> dropped;
   if constexpr (rebias != 0) {
     // Adding a number whose last place is the least subnormal rounds to a count of those.
     constexpr auto least_normal = static_cast<Bits>(from.power_of_two(1 - to.bias()));
     constexpr auto anchor = static_cast<Bits>(from.power_of_two(1 - to.bias() + dropped));
-    const Bits is_subnormal = Bits{0} - (magnitude < least_normal ? 1 : 0);
+    const Bits is_subnormal = mask_below(magnitude, least_normal);
     const Source sum = std::bit_cast<Source>(magnitude & is_subnormal) + std::bit_cast<Source>(anchor);
     code = (code & ~is_subnormal) | (std::bit_cast<Bits>(sum) - anchor);
   }
   code = (code < overflow ? code : overflow) | (bits >> from.sign_position() << to.sign_position());
-  return static_cast<std::uint32_t>((is_nan ? nan : code) << to.padding_bits);
+  return static_cast<std::uint32_t>(((is_nan & nan) | (~is_nan & code)) << to.padding_bits);
 }
 
 /// A double that rounds as the integer does, to any format of up to 32 bits.
@@ -138,11 +144,11 @@ constexpr float decode(std::uint32_t bits) {
     constexpr auto max_code = static_cast<std::uint32_t>(from.max_code);
     const std::uint32_t code = bits & static_cast<std::uint32_t>(from.magnitude_mask());
     // A subnormal is read with a leading 1, which is then subtracted.
-    const std::uint32_t is_subnormal = 0U - ((code >> from.mantissa_bits) == 0 ? 1U : 0U);
+    const std::uint32_t is_subnormal = mask_below(code, 1U << from.mantissa_bits);
     const std::uint32_t widened = (code << added) + rebias + (is_subnormal & (1U << to.mantissa_bits));
     const float finite = std::bit_cast<float>(widened) - std::bit_cast<float>(is_subnormal & least_normal);
-    const std::uint32_t special = code > max_code ? infinity : 0;
-    const std::uint32_t quiet = code > max_code + (from.has_infinity ? 1 : 0) ? nan : 0;
+    const std::uint32_t special = mask_below(max_code, code) & infinity;
+    const std::uint32_t quiet = mask_below(max_code + (from.has_infinity ? 1 : 0), code) & nan;
     const std::uint32_t sign = bits >> from.sign_position() << to.sign_position();
     return std::bit_cast<float>(std::bit_cast<std::uint32_t>(finite) | special | quiet | sign);
   }

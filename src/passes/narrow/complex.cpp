@@ -18,7 +18,9 @@ using namespace ir;
 
 bool is_complex(const Value* value) { return value->type.is(Complex); }
 /// Whether this is a complex value, or memory that holds them.
-bool involves_complex(const Value* value) { return value->type.scalar().is(Complex); }
+bool involves_complex(const Value* value) {
+  return value->type.dtype() == DType::C32 || value->type.dtype() == DType::C64;
+}
 
 Type lowered(Type type) {
   if (!type.scalar().is(Complex)) return type;
@@ -52,7 +54,7 @@ private:
     case Opcode::Sub:
     case Opcode::Neg: return on_each_part();
     case Opcode::Mul: return join(multiply(operand(0), operand(1)));
-    case Opcode::Div: return join(divide(operand(0), operand(1)));
+    case Opcode::Div: return join(((op_.flags & Approximate) != 0 ? divide_plainly : divide)(operand(0), operand(1)));
     case Opcode::Pow: return join(pow(operand(0), operand(1)));
     case Opcode::Sqrt: return join(sqrt(operand(0)));
     case Opcode::Exp: return join(exp(operand(0)));

@@ -65,6 +65,10 @@ ComplexParts multiply(ComplexParts z, ComplexParts w) {
   return {fma(z.real, w.real, -(z.imag * w.imag)), fma(z.real, w.imag, z.imag * w.real)};
 }
 
+ComplexParts divide_plainly(ComplexParts z, ComplexParts w) {
+  return scaled(multiply(z, {w.real, -w.imag}), 1.0 / fma(w.real, w.real, w.imag * w.imag));
+}
+
 /// Smith's method, on scaled operands.
 ComplexParts divide(ComplexParts z, ComplexParts w) {
   const Expr factor = Scaling(max(larger_part(z), larger_part(w)), Scaling::up).factor();

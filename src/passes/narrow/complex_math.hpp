@@ -13,6 +13,8 @@ struct ComplexParts {
 
 ComplexParts multiply(ComplexParts z, ComplexParts w);
 ComplexParts divide(ComplexParts z, ComplexParts w);
+/// Fails where the square of the divisor overflows or underflows.
+ComplexParts divide_plainly(ComplexParts z, ComplexParts w);
 ComplexParts sqrt(ComplexParts z);
 ComplexParts exp(ComplexParts z);
 ComplexParts log(ComplexParts z);
