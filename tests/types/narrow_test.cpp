@@ -8,6 +8,7 @@
 
 #include <cubist/numbers.hpp>
 
+#include "backends/check/check.hpp"
 #include "conformance/probes.hpp"
 #include "conformance/samples.hpp"
 #include "ir/evaluate.hpp"
@@ -41,9 +42,11 @@ bool is_minimal(const Op& op) {
 }
 
 void run_in_software(Batch& batch) {
+  // A byte's word may reach outside its array, which this option allows.
+  static const auto checker = backends::check::open({.lenient = true, .ptx_memory = true});
   batch.finish();
   passes::expand_ops(batch.module(), "the test", is_minimal);
-  batch.run(lenient_checker());
+  batch.run(*checker);
 }
 
 void run_family_in_software(Family family, unsigned classes, bool (*wanted)(Type)) {
@@ -62,11 +65,11 @@ TEST(Narrow, Conversions) { run_family_in_software(conversion_probe, Any, any_ty
 TEST(Narrow, PlaneOps) { run_family_in_software(plane_probe, Data, is_narrow); }
 TEST(Narrow, Atomics) { run_family_in_software(atomic_probe, Number, any_type); }
 
-/// Vectors of 16, in one cube or several.
-constexpr unsigned sweep_width = 16;
+/// A sweep runs on vectors of this width, in as many cubes as it needs.
+constexpr unsigned sweep_width = 8;
 
 void sweep(Opcode code, DType from, DType to, std::vector<Words> operands) {
-  constexpr std::size_t units = 16;
+  constexpr std::size_t units = 32;
   const std::size_t cubes = (operands[0].size() - 1) / (units * sweep_width) + 1;
   Batch batch(units, static_cast<unsigned>(cubes));
   batch.label = std::string(info(code).name) + " from " + name(from) + " to " + name(to);
