@@ -13,13 +13,14 @@ using std::numbers::log2e;
 
 namespace {
 
-Expr rough_exp2(Expr x) {
-  // At these ends the power is infinity or 0.
-  const Expr clamped = at_least(at_most(x, 128), -127);
-  const Whole n = nearest_whole(clamped);
-  const Expr rest = clamped - n.value;
+/// For x from -127, which gives 0, to 128, which gives infinity.
+Expr moderate_rough_exp2(Expr x) {
+  const Whole n = nearest_whole(x);
+  const Expr rest = x - n.value;
   return fma(rest, polynomial(rest, fitted::rough_exp2), 1.0) * from_bits(n.exponent() + Format(x).one);
 }
+
+Expr rough_exp2(Expr x) { return moderate_rough_exp2(at_least(at_most(x, 128), -127)); }
 
 Expr rough_log2(Expr x) {
   const auto [f, exponent] = split_normal(x);
@@ -75,6 +76,10 @@ Expr series_or(Expr x, double third, double fifth, Expr large) {
   return select(abs(x) < 0.125, fma(x * square, fma(square, fifth, third), x), copysign(large, x));
 }
 
+Expr rough_tanh(Expr x) {
+  return series_or(x, -1.0 / 3, 2.0 / 15, 1.0 - 2.0 / (moderate_rough_exp2(at_most(abs(x) * (2 * log2e), 64)) + 1.0));
+}
+
 Expr fast_asinh(Expr x) {
   return series_or(x, -1.0 / 6, 3.0 / 40, fast_log(abs(x) + fma(x, x, 1.0).apply(Opcode::Sqrt)));
 }
@@ -99,7 +104,7 @@ ir::Value* approximate(Opcode code, Expr x, Expr y) {
   case Opcode::Log2: return rough_log2(x);
   case Opcode::Sin: return rough_sin(x);
   case Opcode::Cos: return rough_cos(x);
-  case Opcode::Tanh: return saturating(x, 5, 2, fitted::rough_tanh);
+  case Opcode::Tanh: return rough_tanh(x);
   case Opcode::Rsqrt: return moderate_rsqrt(x);
   case Opcode::Exp: return (x * log2e).apply(Opcode::Exp2);
   case Opcode::Expm1: return fast_expm1(x);

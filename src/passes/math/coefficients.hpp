@@ -161,12 +161,6 @@ inline constexpr Numbers rough_log{{-0x1.ffc896p-2, 0x1.550eaap-2, -0x1.0de738p-
 /// Error: 2^-19.7, none.
 inline constexpr Numbers rough_sin{{-0x1.555104p-3, 0x1.106fe2p-7, -0x1.84bfbap-13}, {}};
 
-/// As erf, with k = 2 and x up to 5, for fast_math.
-/// Error: 2^-8.4, none.
-inline constexpr Numbers rough_tanh{{-0x1.2081d8p-10, 0x1.37b3cp-2, -0x1.2b00dp-1, 0x1.a2c516p-1, -0x1.eb70f2p-1,
-                                     0x1.4d51dep-1, -0x1.fe16bep-3, 0x1.b7b97ep-5, -0x1.8f1eccp-8, 0x1.28c732p-12},
-                                    {}};
-
 /// The bits of 1 / pi after the point, highest first.
 inline constexpr std::uint32_t inverse_pi_words[]{
     1367130551, 656542356,  4262702056, 4204424928, 1840335564, 2653014048, 4280857045, 4015907504,

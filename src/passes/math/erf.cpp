@@ -4,15 +4,13 @@
 
 namespace cubist::passes::math {
 
-// The k-th power shrinks the polynomial's error as the result nears 1, where a polynomial does worst, and no result
-// passes 1. Each step halves k, and is arranged to lose nothing near 0.
-Expr saturating(Expr x, double limit, int k, const Numbers& coefficients) {
-  const Expr magnitude = at_most(abs(x), limit);
-  Expr v = fma(magnitude, polynomial(magnitude, coefficients), magnitude);
-  for (; k > 1; k /= 2) v = fma(v * (-0.5 / k), v, v);
+// erf(x) = 1 - (1 - v / k)^k. The power shrinks the error of v as the result nears 1, where a polynomial does worst,
+// and no result passes 1. Each step halves k, and is arranged to lose nothing near 0.
+Expr erf(Expr x) {
+  const Expr magnitude = at_most(abs(x), by_type(x, 4, 6));
+  Expr v = fma(magnitude, polynomial(magnitude, fitted::erf), magnitude);
+  for (int k = is_f32(x) ? 2 : 4; k > 1; k /= 2) v = fma(v * (-0.5 / k), v, v);
   return copysign(v, x);
 }
-
-Expr erf(Expr x) { return saturating(x, by_type(x, 4, 6), is_f32(x) ? 2 : 4, fitted::erf); }
 
 }  // namespace cubist::passes::math

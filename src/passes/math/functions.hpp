@@ -83,8 +83,6 @@ Expr moderate_rsqrt(Expr x);
 
 // erf.cpp
 Expr erf(Expr x);
-/// An odd function that reaches 1 at `limit`, as 1 - (1 - v / k)^k, where v = x + x P(x) and k is a power of 2.
-Expr saturating(Expr x, double limit, int k, const Numbers& coefficients);
 
 // fmod.cpp
 Expr fmod(Expr a, Expr b);
