@@ -15,8 +15,13 @@
 #include <cubist/lang/control.hpp>
 #include <cubist/lang/debug.hpp>
 #include <cubist/lang/functions.hpp>
+#include <cubist/lang/geometry.hpp>
+#include <cubist/lang/indexing.hpp>
 #include <cubist/lang/launch.hpp>
 #include <cubist/lang/range.hpp>
 #include <cubist/lang/slice.hpp>
+#include <cubist/lang/tensor.hpp>
 #include <cubist/lang/units.hpp>
 #include <cubist/lang/value.hpp>
+#include <cubist/lang/variant.hpp>
+#include <cubist/lang/view.hpp>

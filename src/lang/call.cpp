@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "lang/tracer.hpp"
+#include "lang/memory.hpp"
 #include "support/fail.hpp"
 
 namespace cubist::lang {
@@ -32,11 +32,6 @@ void for_each_part(Parts& parts, Visit visit) {
   }
 }
 
-void check_leaf(const Emitter& at, const Leaf& leaf) {
-  if (leaf.array && !leaf.array->memory) fail_at(at.where(), "this slice was not passed to the kernel");
-  if (leaf.array || !is_host(*leaf.value)) at.check_run(leaf.array ? leaf.array->run : leaf.value->run);
-}
-
 /// All that the function's trace depends on.
 std::string key_of(const Emitter& at, const void* identity, const Leaves& arguments) {
   std::string key;
@@ -47,13 +42,13 @@ std::string key_of(const Emitter& at, const void* identity, const Leaves& argume
   key += arguments.key;
   const auto add_type = [&](const Node* node) { append_bytes(key, node->type); };
   for (const Leaf& leaf : arguments.items) {
-    check_leaf(at, leaf);
     if (leaf.array) {
-      append_bytes(key, leaf.array->storage.width);
+      check_array(at, *leaf.array);
       key += leaf.array->start ? 's' : 'a';
       for_each_part(*leaf.array, add_type);
       continue;
     }
+    at.check(*leaf.value);
     append_bytes(key, at.type_of(*leaf.value));
     key += is_element(leaf) ? 'e' : 'v';
     if (!is_element(leaf)) continue;

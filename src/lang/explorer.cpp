@@ -16,8 +16,8 @@ constexpr std::size_t strict_runs = 256;
 unsigned random_run_count(std::size_t node_count, unsigned loop_depth) {
   return std::max(static_cast<unsigned>(std::clamp<std::size_t>(600 / node_count, 3, 8)), loop_depth);
 }
-unsigned long_trip_count(std::size_t node_count) {
-  return static_cast<unsigned>(std::clamp<std::size_t>(1200 / node_count, 5, 33));
+unsigned long_trip_count(std::size_t cost_of_a_trip) {
+  return static_cast<unsigned>(std::clamp<std::size_t>(1200 / cost_of_a_trip, 5, 33));
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ bool Explorer::begin_run(Block& root, std::size_t node_count) {
   }
   // With one branch at most, every way through has been run. Two runs still show a static that changes.
   if (choices_ < 2 && loop_depth_ == 0) return runs_ == 2;
-  long_trips_ = long_trip_count(node_count);
+  long_trips_ = long_trip_count(node_count * std::max(loop_depth_, 1U));
   return random_runs_++ < random_run_count(node_count, loop_depth_);
 }
 

@@ -75,7 +75,6 @@ void Recorder::array(const Array& array, bool writable) const {
   record_->add_buffer(array.buffer, width == 1 ? scalars : scalars / width, writable);
   // So that the kernel can count the buffer in scalars too.
   record_->note_index(scalars);
-  record_->add_comptime(&width, sizeof width);
 }
 
 void Recorder::signed_index(const Handle& handle) const {

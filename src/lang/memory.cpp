@@ -38,13 +38,6 @@ Node* read_index(const Emitter& at, const Handle& index, const Node* length) {
   return at.cast(value, wider(value, length));
 }
 
-void check_array(const Emitter& at, const Array& array) {
-  if (array.memory) return at.check_run(array.run);
-  fail_at(at.where(),
-          "this slice was not passed to the kernel. A buffer cannot be a global or a capture: make it an "
-          "argument");
-}
-
 /// How many elements of the array's memory make one of its own.
 std::uint64_t stride(const Array& array) { return element_size(array.storage) / array.memory->type.element().size(); }
 
@@ -96,6 +89,13 @@ void assert_splittable(const Emitter& at, const Array& array, std::uint64_t piec
 
 }  // namespace
 
+void check_array(const Emitter& at, const Array& array) {
+  if (array.memory) return at.check_run(array.run);
+  fail_at(at.where(),
+          "this slice was not passed to the kernel. A buffer cannot be a global or a capture: make it an "
+          "argument");
+}
+
 ir::Type element_type_of(const Storage& storage) {
   return storage.is_struct ? ir::Type::bytes(storage.size, storage.alignment)
                            : ir::Type::vector(storage.type, storage.width);
@@ -114,13 +114,14 @@ Handle length(const Array& array, Location where) {
   return copy(result, where);
 }
 
-Handle element(const Array& array, const Handle& index, Location where) {
+Handle element(const Array& array, const Handle& index, Location where, const Handle* inside) {
   const Emitter at(where);
   check_array(at, array);
   Node* own_index = read_index(at, index, array.length);
   // The checker learns of a slice's own bounds only from the guard.
   const bool checked = !at.tracer().unchecked || at.tracer().device.target == "check";
   Node* guard = checked ? combine(at, Opcode::Less, own_index, array.length) : at.constant(DType::Bool, 1);
+  if (checked && inside) guard = at.binary(Opcode::And, at.read(*inside), guard);
   const ir::Type type = element_type_of(array.storage);
   return at.place(Handle::Kind::Element, {type, where, array.memory, position(at, array, own_index), guard});
 }
@@ -215,7 +216,7 @@ unsigned checked_width(std::size_t length, std::int64_t width) {
 Handle atomic(Opcode code, const Handle& element, std::initializer_list<Handle> values, Order order, Scope scope,
               Location where) {
   const Emitter at(where);
-  if (!is_host(element)) at.check_run(element.run);
+  at.check(element);
   const ir::Space space =
       element.kind == Handle::Kind::Element ? element.place->memory->type.space() : ir::Space::Local;
   if (space != ir::Space::Global && space != ir::Space::Shared) {

@@ -12,5 +12,7 @@ inline constexpr std::uint64_t max_narrow_length = 0x7fffffff;
 
 inline std::uint64_t element_size(const Storage& storage) { return std::uint64_t{storage.size} * storage.width; }
 ir::Type element_type_of(const Storage& storage);
+/// Throws a KernelError unless the array belongs to this run.
+void check_array(const Emitter& at, const Array& array);
 
 }  // namespace cubist::lang

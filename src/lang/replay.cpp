@@ -10,9 +10,11 @@
 namespace cubist::lang {
 namespace {
 
-constexpr std::size_t max_nodes = std::size_t{1} << 21;
+constexpr std::size_t max_nodes = std::size_t{1} << 20;
 /// Lowering adds a level for a loop's test, and passes add a few more.
 constexpr std::size_t max_depth = ir::max_nesting - 16;
+/// Half of a thread's usual stack.
+constexpr std::size_t max_stack_bytes = std::size_t{4} << 20;
 constexpr std::size_t none = ~std::size_t{0};
 
 constexpr std::string_view advice =
@@ -49,6 +51,7 @@ std::uint32_t new_run() {
 
 Block* Replay::record(FunctionRef<void()> function) {
   exceptions_ = std::uncaught_exceptions();
+  stack_top_ = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
   while (explorer_.begin_run(root_, node_count_)) {
     try {
       run_once(function);
@@ -178,6 +181,7 @@ unsigned Replay::choose_trips(Node& loop) {
 
 void Replay::open(Block& block, bool repeating) {
   if (open_.size() >= max_depth) fail_at(block.owner->where, "device blocks nest more than {} deep", max_depth);
+  check_stack(block);
   Frame frame{&block, block.first, belongs_to(block, Kind::Loop) ? 1U : 0U, repeating};
   if (!open_.empty()) {
     frame.loop_depth += open_.back().loop_depth;
@@ -187,6 +191,15 @@ void Replay::open(Block& block, bool repeating) {
   open_.push_back(frame);
   // So that `close` need not allocate.
   closed_.reserve(open_.capacity());
+}
+
+void Replay::check_stack(const Block& block) const {
+  const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  if (block.owner && stack_top_ - here > max_stack_bytes) {
+    fail_at(block.owner->where,
+            "tracing has used over {} MiB of stack. A helper is inlined, and if_ cannot end a recursion: use a loop",
+            max_stack_bytes >> 20);
+  }
 }
 
 void Replay::close() {

@@ -68,6 +68,7 @@ private:
   void run_once(FunctionRef<void()> function);
   void report_exception(std::string_view what) const;
   void open(Block& block, bool repeating);
+  void check_stack(const Block& block) const;
 
   Node* make_node(const Step& step, std::size_t blocks);
   void append(Node& node);
@@ -94,6 +95,7 @@ private:
 
   std::uint32_t run_ = 0;
   int exceptions_ = 0;
+  std::uintptr_t stack_top_ = 0;
   bool progressed_ = false;
   std::vector<Frame> open_;
   std::vector<Frame> closed_;  ///< Since the last thing happened, innermost first.

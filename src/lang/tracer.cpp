@@ -103,6 +103,10 @@ void Emitter::check_run(std::uint32_t run) const {
           "one: pass it as an argument");
 }
 
+void Emitter::check(const Handle& value) const {
+  if (!is_host(value)) check_run(value.run);
+}
+
 Node* Emitter::read(const Handle& value) const {
   const DType type = resolve(value.type);
   if (is_host(value)) {

@@ -94,9 +94,10 @@ public:
   Node* read(const Handle& value) const;
   /// The value now, in a node that no `Val` refers to.
   Node* snapshot(const Handle& value) const;
-  /// The type that `read` gives.
+  /// The type that `read` gives. The handle must be checked, or belong to a caller.
   ir::Type type_of(const Handle& value) const;
   /// Throws unless the handle or array was made in this run.
+  void check(const Handle& value) const;
   void check_run(std::uint32_t run) const;
 
   /// A handle that owns `node` as its variable.

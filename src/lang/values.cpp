@@ -224,7 +224,7 @@ Handle reinterpret(const Handle& value, DType to, Location where) {
 unsigned width(const Handle& value) {
   if (is_host(value)) return 1;
   const Emitter at({});
-  at.check_run(value.run);
+  at.check(value);
   return at.type_of(value).width();
 }
 
@@ -259,7 +259,7 @@ Handle extract(const Handle& vector, std::int64_t first, std::int64_t count, Loc
 Handle component(const Handle& vector, const Handle& index, Location where) {
   const Emitter at(where);
   const Handle whole = is_host(vector) ? copy(vector, where) : vector;
-  at.check_run(whole.run);
+  at.check(whole);
   const ir::Type type = at.type_of(whole);
   Place place = whole.kind == Handle::Kind::Element ? *whole.place : Place{.memory = whole.node};
   place.where = where;

@@ -16,7 +16,7 @@ Handle atomic(Opcode code, const Handle& element, std::initializer_list<Handle> 
               Location where);
 
 template <class T>
-using ValueIn = DeviceType<std::remove_const_t<T>>;
+using ValueIn = typename Slice<T>::value_type;
 template <class V>
 using OperandFor = std::type_identity_t<Operand<V>>;
 

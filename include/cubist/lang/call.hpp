@@ -42,10 +42,10 @@ template <auto F, class R = typename Signature<std::remove_cv_t<decltype(F)>>::r
 class Caller;
 template <auto F, class R, class... Params>
 class Caller<F, R, TypeList<Params...>> {
-  static_assert(!std::is_reference_v<R>, "a called function returns by value");
-
 public:
   R operator()(Params... arguments, Location where = Location::here()) const {
+    static_assert(!std::is_reference_v<R>, "a called function returns by value");
+    static_assert(!Signature<std::remove_cv_t<decltype(F)>>::is_noexcept, "a called function cannot be noexcept");
     Leaves leaves;
     (leaves.add(arguments, passing<Params>), ...);
     Call call(&identity, leaves, where);

@@ -47,15 +47,10 @@ struct HostBranch {
 };
 
 template <class T>
-Handle condition(const T& value) {
-  static_assert(std::is_same_v<T, Bool>, "a condition is one Bool: compare a number with 0, or reduce a vector");
-  return value.handle();
-}
-
-template <class T>
 auto branch(const T& value, [[maybe_unused]] Location where) {
   if constexpr (Traced<T>) {
-    return Branch(condition(value), where);
+    static_assert(std::is_same_v<T, Bool>, "a condition is one Bool: compare a number with 0, or reduce a vector");
+    return Branch(value.handle(), where);
   } else {
     return HostBranch{static_cast<bool>(value)};
   }
@@ -80,7 +75,8 @@ public:
   bool test(const Handle& condition);
   template <Traced T>
   bool test(const T& value) {
-    return test(condition(value));
+    static_assert(std::is_same_v<T, Bool>, "a loop's condition is one Bool: compare a number with 0");
+    return test(value.handle());
   }
   bool test(WhileNeedsABoolOrAConstant constant) { return test(literal<DType::Bool>(constant.value)); }
   void end_trip();

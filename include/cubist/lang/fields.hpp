@@ -42,6 +42,7 @@ void walk(Visitor& visitor, const T& object) {
     visitor.value(object.handle());
   } else if constexpr (is_instance<Slice, T>) {
     visitor.array(object.array(), !std::is_const_v<typename T::element_type>);
+    if constexpr (Traits<typename T::value_type>::vector) each(object.width());
   } else if constexpr (Comptime<T>) {
     visitor.comptime(&object, sizeof object);
   } else if constexpr (std::is_pointer_v<T>) {

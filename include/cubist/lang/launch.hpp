@@ -11,16 +11,17 @@ namespace lang {
 /// The result and parameters of a function or a lambda.
 template <class F>
 struct Signature {
-  static_assert(never<F>, "a kernel is a function, or a lambda whose parameters are not `auto`: name the instance");
+  using result = void;
+  using parameters = void;
 };
 template <class F>
   requires requires { &F::operator(); }
 struct Signature<F> : Signature<decltype(&F::operator())> {};
 template <class R, class... Params, bool NoThrow>
 struct Signature<R (*)(Params...) noexcept(NoThrow)> {
-  static_assert(!NoThrow, "a kernel cannot be noexcept, since its mistakes are reported by exceptions");
   using result = R;
   using parameters = TypeList<Params...>;
+  static constexpr bool is_noexcept = NoThrow;
 };
 template <class R, class F, class... Params, bool NoThrow>
 struct Signature<R (F::*)(Params...) const noexcept(NoThrow)> : Signature<R (*)(Params...) noexcept(NoThrow)> {};
@@ -97,6 +98,7 @@ template <class... Params, class F, class Name>
 void submit(Action action, detail::KernelCache& cache, const F& function, const Name& name, const Queue& queue,
             const Grid& grid, const std::remove_cvref_t<Params>&... arguments) {
   static_assert(std::is_void_v<typename Signature<F>::result>, "a kernel returns void: write its result to a Slice");
+  static_assert(!Signature<F>::is_noexcept, "a kernel cannot be noexcept, since its mistakes are exceptions");
   detail::LaunchRecord record;
   [[maybe_unused]] Recorder recorder(record);
   ((record.next_argument(), lang::walk(recorder, arguments)), ...);
@@ -128,7 +130,13 @@ struct StaticKernel {
 };
 
 template <auto K, Action A, class Parameters = ParametersOf<decltype(K)>>
-struct Launcher;
+struct Launcher {
+  template <class... Args>
+  void operator()(const Queue&, const Grid&, const Args&...) const {
+    static_assert(never<Parameters>,
+                  "a kernel is a function, or a lambda whose parameters are not `auto`: name the instance");
+  }
+};
 template <auto K, Action A, class... Params>
 struct Launcher<K, A, TypeList<Params...>> {
   void operator()(const Queue& queue, const Grid& grid, const std::remove_cvref_t<Params>&... arguments) const {

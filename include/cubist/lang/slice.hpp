@@ -25,7 +25,7 @@ struct Array {
 };
 
 Handle length(const Array& array, Location where);
-Handle element(const Array& array, const Handle& index, Location where);
+Handle element(const Array& array, const Handle& index, Location where, const Handle* inside = nullptr);
 /// The scalar at `offset` in a struct element.
 Handle field(const Handle& element, DType type, std::size_t offset);
 /// With no `count`, up to the end.
@@ -55,6 +55,7 @@ class Slice {
 
 public:
   using element_type = T;
+  using value_type = Value;
   using reference = std::conditional_t<std::is_const_v<T>, const Value&, Value&>;
 
   /// Empty.
@@ -79,14 +80,10 @@ public:
   unsigned width() const { return array_.storage.width; }
 
   /// The element itself: the index is fixed now, and it loads when read and stores when assigned.
-  reference operator[](lang::Integer index) const {
-    const lang::Handle element = lang::element(array_, index.handle, index.where);
-    void* object = lang::allocate(sizeof(Value), alignof(Value));
-    if constexpr (lang::Traced<Value>) {
-      return *new (object) Value(element);
-    } else {
-      return point_at(object, element);
-    }
+  reference operator[](lang::Integer index) const { return at(lang::element(array_, index.handle, index.where)); }
+  /// The same, but the index also counts as outside the slice unless `inside` holds.
+  reference bounded(lang::Integer index, lang::Operand<Bool> inside) const {
+    return at(lang::element(array_, index.handle, index.where, &inside.handle));
   }
 
   /// The `count` elements from `offset` on, or all that follow, cut short at this slice's end.
@@ -121,6 +118,15 @@ public:
 private:
   template <class>
   friend class Slice;
+
+  static Value& at(const lang::Handle& element) {
+    void* object = lang::allocate(sizeof(Value), alignof(Value));
+    if constexpr (lang::Traced<Value>) {
+      return *new (object) Value(element);
+    } else {
+      return point_at(object, element);
+    }
+  }
 
   static Value& point_at(void* object, const lang::Handle& element) {
     static_assert(lang::CLayout<Value>::traced,

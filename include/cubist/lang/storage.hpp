@@ -120,7 +120,6 @@ inline constexpr Storage storage_of = describe_storage<ElementOf<T>>();
 
 /// Whether the host type `H` has the bytes that memory of `T` holds.
 template <class H, class T>
-inline constexpr bool same_storage =
-    storage_of<H> == storage_of<T> && sizeof(H) == storage_of<T>.size && alignof(H) == storage_of<T>.alignment;
+inline constexpr bool same_storage = storage_of<H> == storage_of<T> && sizeof(H) == storage_of<T>.size;
 
 }  // namespace cubist::lang

@@ -1,0 +1,33 @@
+# cmake -DCOMPILER=... -DINCLUDE=... -DSOURCE=... -P check_mistakes.cmake
+# Fails unless the compiler reports each line of SOURCE that is marked `// error: TEXT`, and prints that text.
+set(ENV{LC_ALL} C)
+execute_process(COMMAND ${COMPILER} --version OUTPUT_VARIABLE version)
+# Without the quoted source, a mark cannot stand in for its own message.
+if(version MATCHES "clang")
+  set(flags -ferror-limit=0 -fno-caret-diagnostics)
+else()
+  set(flags -fno-diagnostics-show-caret)
+endif()
+execute_process(COMMAND ${COMPILER} -std=c++20 -fsyntax-only -w -ftemplate-backtrace-limit=0 ${flags} -I${INCLUDE} ${SOURCE}
+                ERROR_VARIABLE report)
+
+file(READ ${SOURCE} rest)
+set(line 0)
+set(checked 0)
+while(rest MATCHES "^([^\n]*)\n(.*)$")
+  set(text "${CMAKE_MATCH_1}")
+  set(rest "${CMAKE_MATCH_2}")
+  math(EXPR line "${line} + 1")
+  if(text MATCHES "  // error: (.*)$")
+    math(EXPR checked "${checked} + 1")
+    foreach(wanted IN ITEMS "mistakes.cpp:${line}:" "${CMAKE_MATCH_1}")
+      string(FIND "${report}" "${wanted}" position)
+      if(position EQUAL -1)
+        message(SEND_ERROR "line ${line}: ${COMPILER} did not print \"${wanted}\"")
+      endif()
+    endforeach()
+  endif()
+endwhile()
+if(checked EQUAL 0)
+  message(FATAL_ERROR "${SOURCE} has no marked lines")
+endif()
