@@ -13,11 +13,12 @@ class Queue;
 namespace detail {
 
 class DeviceState;
+struct Allocation;
 
 /// A run of bytes on a device, and a share in their ownership.
 struct Memory {
-  std::shared_ptr<void> owner;    ///< Null when borrowed or empty.
-  DeviceState* device = nullptr;  ///< Null for a default-constructed buffer, which any device accepts.
+  std::shared_ptr<Allocation> owner;  ///< Null when empty.
+  DeviceState* device = nullptr;      ///< Null for a default-constructed buffer, which any device accepts.
   std::uint64_t address = 0;
   std::size_t bytes = 0;
 
@@ -27,7 +28,8 @@ struct Memory {
 
 }  // namespace detail
 
-/// A handle to an array of `T` on a device. Copies and slices share the memory, which lasts until the last is gone.
+/// A handle to an array of `T` on a device. Copies and slices share the memory, which lasts until the last is gone
+/// and the work that uses it is done.
 template <class T>
 class Buffer {
 public:
@@ -50,6 +52,27 @@ public:
 
 private:
   detail::Memory memory_;
+};
+
+/// Host memory that a device copies to and from at full speed: a contiguous range, from `Device::pinned`. Copies share
+/// it.
+template <class T>
+class Pinned {
+public:
+  using value_type = T;
+
+  Pinned() = default;
+  Pinned(std::shared_ptr<void> memory, std::size_t count) : memory_(std::move(memory)), size_(count) {}
+
+  T* data() const { return static_cast<T*>(memory_.get()); }
+  std::size_t size() const { return size_; }
+  T* begin() const { return data(); }
+  T* end() const { return data() + size_; }
+  T& operator[](std::size_t index) const { return data()[index]; }
+
+private:
+  std::shared_ptr<void> memory_;
+  std::size_t size_ = 0;
 };
 
 }  // namespace cubist

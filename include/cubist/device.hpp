@@ -2,15 +2,51 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <cubist/buffer.hpp>
+#include <cubist/dtype.hpp>
 #include <cubist/grid.hpp>
 
 namespace cubist {
 
+class DTypeSet {
+public:
+  constexpr DTypeSet() = default;
+  constexpr DTypeSet(std::initializer_list<DType> types) {
+    for (const DType type : types) insert(type);
+  }
+
+  constexpr void insert(DType type) { bits_ |= 1U << static_cast<unsigned>(type); }
+  constexpr bool contains(DType type) const { return (bits_ >> static_cast<unsigned>(type) & 1) != 0; }
+
+private:
+  std::uint32_t bits_ = 0;
+};
+
+/// What a device does in hardware. Every type and op works on every device; these say what is fast, and what a kernel
+/// may rely on.
+struct DeviceFeatures {
+  DTypeSet arithmetic;  ///< Types with instructions of their own to add and multiply.
+  DTypeSet conversion;  ///< Narrow floats with instructions to convert from and to f32.
+  DTypeSet atomic_add;  ///< Types whose `atomic_add` is one instruction, not a loop.
+  /// A cube that has started keeps running, so another may wait for it.
+  bool forward_progress = true;
+  /// Acquire and release order accesses between cubes.
+  bool acquire_release = true;
+  bool inline_ptx = false;
+  /// Calls return before their work is done.
+  bool asynchronous = false;
+  /// A graph replays as one call to the driver.
+  bool graphs = false;
+  /// Buffers are ordinary host memory.
+  bool host_memory = true;
+};
+
+/// A kernel reads these at comptime, through `device_properties()`.
 struct DeviceProperties {
   std::string description;  ///< Such as "NVIDIA H100 80GB HBM3".
   std::string target;       ///< What kernels compile to, such as "ptx:sm_90".
@@ -23,6 +59,19 @@ struct DeviceProperties {
   Dim3 max_cube_count{0x7fffffff, 0x7fffffff, 0x7fffffff};
   std::size_t max_shared_bytes = 0;
   std::size_t memory_bytes = 0;
+  std::size_t cache_bytes = 0;  ///< Of the last level; 0 if unknown.
+  DeviceFeatures features;
+};
+
+/// The state of a device's memory pool. Borrowed memory is not in it.
+struct MemoryStatistics {
+  std::size_t buffers = 0;
+  std::size_t used_bytes = 0;      ///< By those buffers, with their padding.
+  std::size_t reserved_bytes = 0;  ///< Taken from the driver: used, or kept for reuse.
+  std::size_t peak_used_bytes = 0;
+  std::size_t peak_reserved_bytes = 0;
+  std::size_t driver_allocations = 0;  ///< How often the pool has had to ask the driver.
+  std::size_t staging_bytes = 0;       ///< Pinned host memory for large transfers.
 };
 
 /// A device that is present, or a backend that has none.
@@ -45,11 +94,25 @@ public:
   const std::string& name() const;
   const DeviceProperties& properties() const;
 
-  /// Wraps another library's memory on this device, which must outlast the work that uses it.
+  /// Wraps another library's memory on this device, with no copy. It must outlast the work that uses it; or else pass
+  /// what owns it as `keep`, which is dropped once the buffer is gone and that work is done.
   template <class T>
-  Buffer<T> borrow(T* pointer, std::size_t count) const {
-    return Buffer<T>(borrow_memory(pointer, count, sizeof(T), alignof(T)));
+  Buffer<T> borrow(T* pointer, std::size_t count, std::shared_ptr<void> keep = {}) const {
+    return Buffer<T>(borrow_memory(pointer, count, sizeof(T), alignof(T), std::move(keep)));
   }
+
+  /// Host memory, with no first value, that this device's transfers need not stage.
+  template <class T>
+  Pinned<T> pinned(std::size_t count) const {
+    static_assert(std::is_trivially_copyable_v<T>, "pinned memory holds plain values");
+    return {allocate_pinned(count, sizeof(T)), count};
+  }
+
+  MemoryStatistics memory() const;
+  /// Caps the bytes that the pool reserves. An allocation that would pass the cap throws an OutOfMemory.
+  void limit_memory(std::size_t bytes) const;
+  /// Gives the driver back all memory that no buffer holds, waiting for work that still uses it.
+  void trim_memory() const;
 
   friend bool operator==(const Device&, const Device&) = default;
 
@@ -58,7 +121,9 @@ public:
 private:
   explicit Device(detail::DeviceState& state) : state_(&state) {}
 
-  detail::Memory borrow_memory(const void* pointer, std::size_t count, std::size_t size, std::size_t alignment) const;
+  detail::Memory borrow_memory(const void* pointer, std::size_t count, std::size_t size, std::size_t alignment,
+                               std::shared_ptr<void> keep) const;
+  std::shared_ptr<void> allocate_pinned(std::size_t count, std::size_t size) const;
 
   detail::DeviceState* state_;
 };

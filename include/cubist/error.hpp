@@ -34,6 +34,12 @@ public:
   using Error::Error;
 };
 
+/// An allocation did not fit. Existing buffers are intact, and the queue stays usable.
+class OutOfMemory : public DeviceError {
+public:
+  using DeviceError::DeviceError;
+};
+
 /// A bug in cubist itself.
 class InternalError : public Error {
 public:

@@ -4,6 +4,8 @@
 #include <concepts>
 #include <cstdint>
 
+#include <cubist/buffer.hpp>
+
 namespace cubist {
 
 /// An extent in up to three dimensions, x fastest. Any integer type will do; a launch refuses what is out of range.
@@ -26,11 +28,16 @@ struct Dim3 {
 struct Grid {
   Dim3 cubes;
   Dim3 units;
+  detail::Memory counts{};  ///< Set by `indirect`.
 };
 
 /// The smallest one-dimensional grid that has a unit for each of `items`.
-constexpr Grid cover(std::uint64_t items, unsigned units = 256) {
+inline Grid cover(std::uint64_t items, unsigned units = 256) {
   return {units == 0 ? 0 : (items + units - 1) / units, units};
 }
+
+/// A grid whose cube counts along x, y and z are what a buffer of three holds when the launch's turn comes. Throws an
+/// Error if it has another length.
+Grid indirect(const Buffer<std::uint32_t>& counts, const Dim3& units);
 
 }  // namespace cubist

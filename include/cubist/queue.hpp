@@ -7,6 +7,8 @@
 #include <vector>
 
 #include <cubist/device.hpp>
+#include <cubist/event.hpp>
+#include <cubist/graph.hpp>
 
 namespace cubist {
 
@@ -19,14 +21,28 @@ using ElementOf = std::remove_cvref_t<decltype(*std::data(std::declval<const Ran
 
 }  // namespace detail
 
-/// Work that runs in order on one device. Copies of a queue are the same queue.
+/// Another library's allocator, from which a borrowed queue takes its buffers.
+class Allocator {
+public:
+  virtual ~Allocator() = default;
+
+  /// Memory on the queue's device, aligned to 16 bytes or more. Null, or an exception, means that there is no room.
+  virtual void* allocate(std::size_t bytes) = 0;
+  /// Work that is already in the queue's stream may still use the memory.
+  virtual void release(void* pointer) noexcept = 0;
+};
+
+/// Work that runs in order on one device. Copies of a queue are the same queue, and any thread may use it. Work on
+/// different queues may overlap, except that a buffer's uses keep the order in which they were sent wherever one of
+/// them writes.
 class Queue {
 public:
   /// A new queue on `Device::open()`.
   Queue();
   explicit Queue(const Device& device);
-  /// Sends work to another library's stream (a `CUstream`), which must outlast the queue.
-  static Queue borrow(const Device& device, void* stream);
+  /// Sends work to another library's stream (a `CUstream`), which must outlast the queue. With an
+  /// allocator, the queue's new buffers come from it, and not from the device's pool.
+  static Queue borrow(const Device& device, void* stream, std::shared_ptr<Allocator> allocator = {});
 
   const Device& device() const { return device_; }
   /// The device's own stream handle; null for a device that has none.
@@ -80,12 +96,18 @@ public:
     read_memory(from.memory(), std::data(to), std::size(to), sizeof(detail::ElementOf<Range>));
   }
 
+  /// Starts to copy the buffer, as it is at this point of the queue, into a range of the same length, and returns.
+  template <class Range>
+  [[nodiscard]] Reading read_async(const Buffer<detail::ElementOf<Range>>& from, Range& to) const {
+    return start_reading(from.memory(), std::data(to), std::size(to), sizeof(detail::ElementOf<Range>));
+  }
+
   template <class T>
   void fill(const Buffer<T>& to, const std::type_identity_t<T>& value) const {
     fill_memory(to.memory(), std::addressof(value), sizeof(T));
   }
 
-  /// Copies between buffers of the same length, which may overlap.
+  /// Copies between buffers of the same length, which may overlap. One of them may be on another device.
   template <class T>
   void copy(const Buffer<T>& from, const Buffer<T>& to) const {
     copy_memory(from.memory(), to.memory(), sizeof(T));
@@ -93,6 +115,28 @@ public:
 
   /// Waits for all work so far, and throws if any of it failed.
   void wait() const;
+
+  /// Marks the end of the work so far.
+  Event record() const;
+  /// Makes later work wait for an event of any queue. For one of another device, the host waits.
+  void wait_for(const Event& event) const;
+
+  /// Runs `body`, and records in place of running the launches, writes, fills and copies that this thread sends to this
+  /// queue. Reading, waiting and events throw an Error meanwhile.
+  template <class Body>
+  Graph capture(Body&& body) const {
+    Graph graph;
+    recapture(graph, body);
+    return graph;
+  }
+  /// Records anew into a graph, to give it other arguments. If only they differ, that costs less than a new graph.
+  template <class Body>
+  void recapture(Graph& graph, Body&& body) const {
+    auto run = [&] { body(); };
+    record_graph(graph, [](void* erased) { (*static_cast<decltype(run)*>(erased))(); }, &run);
+  }
+  /// Sends the graph's work. Any queue of its device will do.
+  void replay(const Graph& graph) const;
 
   detail::QueueState& state() const { return *state_; }
 
@@ -102,6 +146,8 @@ private:
   detail::Memory allocate(std::size_t count, std::size_t size) const;
   void write_memory(const detail::Memory& to, const void* from, std::size_t count, std::size_t size) const;
   void read_memory(const detail::Memory& from, void* to, std::size_t count, std::size_t size) const;
+  Reading start_reading(const detail::Memory& from, void* to, std::size_t count, std::size_t size) const;
+  void record_graph(Graph& graph, void (*body)(void*), void* context) const;
   void fill_memory(const detail::Memory& to, const void* pattern, std::size_t size) const;
   void copy_memory(const detail::Memory& from, const detail::Memory& to, std::size_t size) const;
 

@@ -41,7 +41,8 @@ void check_shared_memory(const DeviceState& device, const ir::Module& module) {
 
 }  // namespace
 
-CompiledKernel::CompiledKernel(DeviceState& device, ir::Module& module) : name_(module.kernel().name) {
+CompiledKernel::CompiledKernel(DeviceState& device, ir::Module& module)
+    : name_(module.kernel().name), units_(module.facts.units) {
   const DefaultFloatEnvironment environment;
   ir::verify(module);
   passes::canonicalize(module);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/launch_observer.hpp"
 #include "runtime/queue_state.hpp"
 
 namespace cubist::detail {
@@ -10,16 +11,28 @@ public:
   /// Takes a traced module, which is used up, all the way. Throws an Error if the device cannot run it.
   CompiledKernel(DeviceState& device, ir::Module& module);
 
-  /// `cubes` is not empty, and within the device's limits.
+  /// Sends a launch, inside a Submission. `cubes` is not empty, and within the device's limits.
   void launch(QueueState& queue, const Dim3& cubes, std::span<const std::uint64_t> arguments) const {
-    if (first_report_ != 0) return queue.reports.launch(*program_, cubes, arguments, first_report_);
-    queue.stream->launch(*program_, cubes, arguments);
+    if (is_observed()) [[unlikely]] {
+      return observe(queue, name_, cubes, units_, [&] { send(queue, cubes, arguments); });
+    }
+    send(queue, cubes, arguments);
   }
+
+  /// Whether it has `print` or `assert_`. If not, its program needs nothing of a queue.
+  bool reports() const { return first_report_ != 0; }
+  const backends::Program& program() const { return *program_; }
 
   const std::string& name() const { return name_; }
 
 private:
+  void send(QueueState& queue, const Dim3& cubes, std::span<const std::uint64_t> arguments) const {
+    reports() ? queue.reports.launch(*program_, cubes, arguments, first_report_)
+              : queue.stream.launch(*program_, cubes, arguments);
+  }
+
   std::string name_;
+  Dim3 units_;
   std::unique_ptr<backends::Program> program_;
   std::uint32_t first_report_ = 0;
 };

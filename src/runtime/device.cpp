@@ -92,8 +92,8 @@ const std::string& Device::name() const { return state_->name; }
 
 const DeviceProperties& Device::properties() const { return state_->properties; }
 
-detail::Memory Device::borrow_memory(const void* pointer, std::size_t count, std::size_t size,
-                                     std::size_t alignment) const {
+detail::Memory Device::borrow_memory(const void* pointer, std::size_t count, std::size_t size, std::size_t alignment,
+                                     std::shared_ptr<void> keep) const {
   const auto address = reinterpret_cast<std::uintptr_t>(pointer);
   if (count == 0) return {.device = state_};
   if (!pointer) fail("cannot borrow {} elements at a null pointer", count);
@@ -101,8 +101,27 @@ detail::Memory Device::borrow_memory(const void* pointer, std::size_t count, std
     fail("cannot borrow memory at {}, as it is not aligned to {} bytes", pointer, alignment);
   if (count > (UINTPTR_MAX - address) / size) fail("cannot borrow {} elements of {} bytes at {}", count, size, pointer);
   state_->driver->adopt(address, count * size);
-  return {.device = state_, .address = address, .bytes = count * size};
+  auto drop = [keep = std::move(keep)](detail::Allocation* allocation) mutable {
+    if (keep) allocation->usage.wait_for_users();
+    keep.reset();
+    delete allocation;
+  };
+  return {{new detail::Allocation{address, count * size}, std::move(drop)}, state_, address, count * size};
 }
+
+std::shared_ptr<void> Device::allocate_pinned(std::size_t count, std::size_t size) const {
+  return count == 0 ? nullptr : state_->driver->allocate_pinned(detail::checked_bytes(count, size));
+}
+
+MemoryStatistics Device::memory() const {
+  MemoryStatistics statistics = state_->pool.statistics();
+  statistics.staging_bytes = state_->staging.bytes();
+  return statistics;
+}
+
+void Device::limit_memory(std::size_t bytes) const { state_->pool.set_limit(bytes); }
+
+void Device::trim_memory() const { state_->pool.trim(); }
 
 detail::Memory detail::Memory::slice(std::size_t offset, std::size_t count, std::size_t element_size) const {
   const std::size_t size = bytes / element_size;

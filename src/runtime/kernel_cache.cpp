@@ -8,8 +8,9 @@
 
 #include "ir/fingerprint.hpp"
 #include "ir/verify.hpp"
+#include "passes/indirect_grid.hpp"
 #include "passes/passes.hpp"
-#include "runtime/compiled_kernel.hpp"
+#include "runtime/capture.hpp"
 #include "support/fail.hpp"
 
 namespace cubist::detail {
@@ -20,8 +21,8 @@ struct Setting {
   const DeviceState* device;
   Dim3 units;
   bool wide_index;
-  bool overlap;
-  bool aligned;
+  bool indirect;
+  Placement placement;
   bool operator==(const Setting&) const = default;
 };
 
@@ -33,7 +34,9 @@ struct Variant {
   std::mutex compiling;
   /// Set once `kernel` is. A variant that failed to compile is tried again, and so fails again, at each launch.
   std::atomic<bool> ready = false;
-  std::optional<CompiledKernel> kernel;
+  std::shared_ptr<const CompiledKernel> kernel;
+  /// Whether the kernel of an indirect launch reads its own cube counts, from one more parameter.
+  bool reads_counts = false;
   ir::Fingerprint traced;
 };
 
@@ -41,30 +44,6 @@ struct Variant {
 constexpr unsigned suspicious_variants = 32;
 
 constexpr std::uint64_t narrow_limit = std::uint64_t{1} << 31;
-
-std::string text(const Dim3& extent) { return fmt::format("{} x {} x {}", extent.x, extent.y, extent.z); }
-
-bool is_within(const Dim3& extent, std::int64_t least, const Dim3& most) {
-  return std::min({extent.x, extent.y, extent.z}) >= least && extent.x <= most.x && extent.y <= most.y &&
-         extent.z <= most.z;
-}
-
-/// Returns the number of units in the grid.
-std::uint64_t check_grid(const DeviceState& device, const Grid& grid) {
-  const DeviceProperties& limits = device.properties;
-  if (!is_within(grid.units, 1, limits.max_cube_dim) || grid.units.count() > limits.max_units) {
-    fail("cannot launch cubes of {} units: {} allows 1 to {} units, and at most {} along the axes", text(grid.units),
-         device.name, limits.max_units, text(limits.max_cube_dim));
-  }
-  if (!is_within(grid.cubes, 0, limits.max_cube_count)) {
-    fail("cannot launch {} cubes: {} allows 0 to {}", text(grid.cubes), device.name, text(limits.max_cube_count));
-  }
-  std::int64_t units = 0;
-  if (__builtin_mul_overflow(grid.cubes.x * grid.cubes.y, grid.cubes.z * grid.units.count(), &units)) {
-    fail("cannot launch {} cubes of {} units: that is over 2^63 units", text(grid.cubes), grid.units.count());
-  }
-  return static_cast<std::uint64_t>(units);
-}
 
 }  // namespace
 
@@ -88,17 +67,24 @@ struct KernelCache::Table {
 class Launch {
 public:
   Launch(KernelCache& cache, const Queue& queue, const Grid& grid, const LaunchRecord& record, KernelSource source)
-      : queue_(queue.state()), grid_(grid), record_(record), source_(source), table_(table_of(cache)) {
+      : handle_(queue), queue_(queue.state()), grid_(grid), record_(record), source_(source), table_(table_of(cache)) {
     if (record.slot_count_ > LaunchRecord::max_slots) {
       fail("a launch may pass {} scalars, with two for each buffer, but this has {}", LaunchRecord::max_slots,
            record.slot_count_);
     }
-    units_ = check_grid(queue_.device, grid);
-    setting_ = {&queue_.device, grid.units, (units_ | record.index_bits_) >= narrow_limit, false, true};
-    examine_buffers();
+    units_ = check_grid(queue_.device, grid.cubes, grid.units);
+    for (const BufferUse& buffer : buffers()) {
+      if (buffer.memory->device == &queue_.device) continue;
+      queue_.device.require_own(*buffer.memory, fmt::format("argument {}", buffer.argument));
+    }
+    const bool indirect = grid.counts.bytes > 0;
+    if (indirect) queue_.device.require_own(grid.counts, "the grid's counts");
+    // An indirect grid may turn out to have any size.
+    const bool wide_index = indirect || (units_ | record.index_bits_) >= narrow_limit;
+    setting_ = {&queue_.device, grid.units, wide_index, indirect, placement_of(buffers())};
   }
 
-  const CompiledKernel& prepare() {
+  const Variant& prepare() {
     const std::string_view comptime =
         record_.long_key_.empty() ? std::string_view(record_.key_, record_.key_size_) : record_.long_key_;
     const std::size_t hash =
@@ -111,12 +97,19 @@ public:
     } else if (variant->traced != ir::Fingerprint{}) {
       retrace(*variant);
     }
-    return *variant->kernel;
+    return *variant;
   }
 
   void run() {
-    const CompiledKernel& kernel = prepare();
-    if (units_ > 0) kernel.launch(queue_, grid_.cubes, {record_.slots_, record_.slot_count_});
+    const Variant& variant = prepare();
+    if (units_ == 0) return;
+    Capture* capture = Capture::of(queue_);
+    if (capture || setting_.indirect) [[unlikely]] {
+      Step step = as_step(variant);
+      return capture ? capture->add(std::move(step)) : step.run(queue_);
+    }
+    const Submission submission(*queue_.timeline, buffers());
+    variant.kernel->launch(queue_, grid_.cubes, slots());
   }
 
 private:
@@ -127,21 +120,26 @@ private:
     return cache.table_.compare_exchange_strong(table, fresh.get()) ? *fresh.release() : *table;
   }
 
-  void examine_buffers() {
-    for (unsigned i = 0; i < record_.buffer_count_; ++i) {
-      const auto& buffer = record_.buffers_[i];
-      const Memory& memory = *buffer.memory;
-      if (memory.device != &queue_.device)
-        queue_.device.require_own(memory, fmt::format("argument {}", buffer.argument));
-      if (memory.bytes == 0) continue;
-      setting_.aligned &= memory.address % 16 == 0;
-      for (unsigned j = 0; j < i; ++j) {
-        const Memory& other = *record_.buffers_[j].memory;
-        setting_.overlap |= (buffer.writable || record_.buffers_[j].writable) && other.bytes > 0 &&
-                            memory.address < other.address + other.bytes &&
-                            other.address < memory.address + memory.bytes;
-      }
+  std::span<const BufferUse> buffers() const { return {record_.buffers_, record_.buffer_count_}; }
+  std::span<const std::uint64_t> slots() const { return {record_.slots_, record_.slot_count_}; }
+
+  Step as_step(const Variant& variant) const {
+    Step step = Step::launch(variant.kernel, grid_, slots(), buffers(), setting_.placement);
+    if (!setting_.indirect) return step;
+    if (!variant.reads_counts) {
+      step.count_on_host(grid_.counts);
+      return step;
     }
+    Buffer<std::uint32_t> counts(grid_.counts);
+    const auto writes_counts = [&](const BufferUse& use) { return use.writable && overlap(*use.memory, grid_.counts); };
+    if (std::any_of(buffers().begin(), buffers().end(), writes_counts)) {
+      // Cubes that start late must not see what the early ones wrote.
+      const Buffer<std::uint32_t> snapshot = handle_.empty<std::uint32_t>(counts.size());
+      handle_.copy(counts, snapshot);
+      counts = snapshot;
+    }
+    step.count_on_device(counts.memory(), passes::resident_cubes(queue_.device.properties, grid_.units));
+    return step;
   }
 
   Variant* find(const std::atomic<Variant*>& chain, std::string_view comptime) const {
@@ -169,9 +167,10 @@ private:
 
   void trace(ir::Module& module) const {
     const DeviceProperties& properties = queue_.device.properties;
-    module.facts = {grid_.units, properties.plane_size, setting_.wide_index, setting_.overlap, setting_.aligned};
+    module.facts = {grid_.units, properties.plane_size, setting_.wide_index, setting_.placement.overlap,
+                    setting_.placement.aligned};
     source_.trace(source_.context, module, properties);
-    if (!queue_.device.driver->retraces()) return;
+    if (!queue_.device.driver->retraces() && !setting_.indirect) return;
     ir::verify(module);
     passes::canonicalize(module);
   }
@@ -188,7 +187,9 @@ private:
                  module.kernel().name, suspicious_variants, *blamed_);
     }
     if (queue_.device.driver->retraces()) variant.traced = ir::fingerprint(module);
-    variant.kernel.emplace(queue_.device, module);
+    variant.reads_counts =
+        setting_.indirect && queue_.device.properties.features.asynchronous && passes::read_grid_from_buffer(module);
+    variant.kernel = std::make_shared<CompiledKernel>(queue_.device, module);
     variant.ready.store(true, std::memory_order_release);
   }
 
@@ -202,6 +203,7 @@ private:
             module.kernel().name);
   }
 
+  const Queue& handle_;
   QueueState& queue_;
   const Grid& grid_;
   const LaunchRecord& record_;

@@ -15,6 +15,13 @@ class Module;
 
 namespace cubist::detail {
 
+struct BufferUse {
+  const Memory* memory;
+  bool writable;
+  unsigned slot;  ///< Of its address, in a launch.
+  unsigned argument;
+};
+
 /// The arguments of one launch, flattened. It lives on the stack, and allocates only for a very long key.
 class LaunchRecord {
 public:
@@ -28,7 +35,7 @@ public:
 
   /// Two slots: the address, and the length as an Index. `memory` must outlive the record.
   void add_buffer(const Memory& memory, std::uint64_t length, bool writable) {
-    if (slot_count_ + 2 <= max_slots) buffers_[buffer_count_++] = {&memory, argument_, writable};
+    if (slot_count_ + 2 <= max_slots) buffers_[buffer_count_++] = {&memory, writable, slot_count_, argument_};
     add_scalar(memory.address);
     add_index(length);
   }
@@ -55,12 +62,6 @@ public:
 
 private:
   friend class Launch;
-
-  struct BufferUse {
-    const Memory* memory;
-    unsigned argument;
-    bool writable;
-  };
 
   void add_long_key(const void* bytes, std::size_t size);
 

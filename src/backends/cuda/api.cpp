@@ -54,6 +54,25 @@ Api load() {
   library.bind(driver.destroy_stream, "cuStreamDestroy_v2");
   library.bind(driver.synchronize_stream, "cuStreamSynchronize");
   library.bind(driver.stream_context, "cuStreamGetCtx");
+  library.bind(driver.allocate_pinned, "cuMemHostAlloc");
+  library.bind(driver.free_pinned, "cuMemFreeHost");
+  library.bind(driver.query_stream, "cuStreamQuery");
+  library.bind(driver.wait_for_event, "cuStreamWaitEvent");
+  library.bind(driver.create_event, "cuEventCreate");
+  library.bind(driver.destroy_event, "cuEventDestroy_v2");
+  library.bind(driver.record_event, "cuEventRecord");
+  library.bind(driver.query_event, "cuEventQuery");
+  library.bind(driver.synchronize_event, "cuEventSynchronize");
+  library.bind(driver.milliseconds_between, "cuEventElapsedTime");
+  library.bind(driver.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
+  library.bind(driver.capture_status, "cuStreamIsCapturing");
+  library.bind(driver.begin_capture, "cuStreamBeginCapture_v2");
+  library.bind(driver.end_capture, "cuStreamEndCapture");
+  library.bind(driver.destroy_graph, "cuGraphDestroy");
+  library.bind(driver.instantiate, "cuGraphInstantiateWithFlags");
+  library.bind(driver.update_executable, "cuGraphExecUpdate_v2");
+  library.bind(driver.launch_executable, "cuGraphLaunch");
+  library.bind(driver.destroy_executable, "cuGraphExecDestroy");
 
   if (const Result result = driver.init(0); result != Result::Success) {
     fail<DeviceError>("could not start the NVIDIA driver: {}", describe(driver, result));
@@ -77,7 +96,9 @@ const Api& api() {
 std::string describe(Result result) { return describe(api(), result); }
 
 void fail_with(Result result, std::string_view action) {
-  fail<DeviceError>("CUDA could not {}: {}", action, describe(result));
+  const std::string message = fmt::format("CUDA could not {}: {}", action, describe(result));
+  if (result == Result::OutOfMemory) throw OutOfMemory(message);
+  throw DeviceError(message);
 }
 
 }  // namespace cubist::backends::cuda

@@ -8,7 +8,7 @@
 
 namespace cubist::backends::cuda {
 
-enum class Result : int { Success = 0, OutOfMemory = 2, InvalidPtx = 218 };
+enum class Result : int { Success = 0, OutOfMemory = 2, InvalidPtx = 218, NotReady = 600 };
 
 using DeviceHandle = int;
 using DevicePointer = std::uint64_t;
@@ -16,6 +16,9 @@ using ContextHandle = struct OpaqueContext*;
 using ModuleHandle = struct OpaqueModule*;
 using FunctionHandle = struct OpaqueFunction*;
 using StreamHandle = struct OpaqueStream*;
+using EventHandle = struct OpaqueEvent*;
+using GraphHandle = struct OpaqueGraph*;
+using ExecutableHandle = struct OpaqueExecutable*;
 
 enum class DeviceAttribute : int {
   MaxThreadsPerBlock = 1,
@@ -26,17 +29,29 @@ enum class DeviceAttribute : int {
   MaxGridDimY = 6,
   MaxGridDimZ = 7,
   MultiprocessorCount = 16,
+  L2CacheBytes = 38,
   ComputeCapabilityMajor = 75,
   ComputeCapabilityMinor = 76,
   MaxSharedMemoryPerBlockOptIn = 97,
 };
 enum class FunctionAttribute : int { MaxDynamicSharedBytes = 8 };
-enum class PointerAttribute : int { AddressOnDevice = 3, RangeStart = 11, RangeSize = 12 };
+enum class PointerAttribute : int { MemoryType = 2, AddressOnDevice = 3, RangeStart = 11, RangeSize = 12 };
 enum class JitOption : int { ErrorLog = 5, ErrorLogBytes = 6, GenerateLineInfo = 13 };
 /// The keys of a launch's `extra` list.
 enum class LaunchKey : std::uintptr_t { End = 0, ParameterBuffer = 1, ParameterBytes = 2 };
 
+enum class CaptureMode : int { Global = 0, Relaxed = 2 };
+
+struct GraphUpdateReport {
+  int result;
+  void* node;
+  void* from_node;
+};
+
 inline constexpr unsigned non_blocking_stream = 1;
+inline constexpr unsigned untimed_event = 2;
+inline constexpr unsigned pinned_for_all_contexts = 1;
+inline constexpr unsigned host_memory_type = 1;
 
 struct Api {
   Result (*init)(unsigned flags);
@@ -66,6 +81,8 @@ struct Api {
 
   Result (*allocate)(DevicePointer*, std::size_t);
   Result (*free)(DevicePointer);
+  Result (*allocate_pinned)(void**, std::size_t, unsigned flags);
+  Result (*free_pinned)(void*);
   Result (*pointer_attribute)(void* value, PointerAttribute, DevicePointer);
   Result (*copy_to_device)(DevicePointer, const void*, std::size_t, StreamHandle);
   Result (*copy_to_host)(void*, DevicePointer, std::size_t, StreamHandle);
@@ -78,6 +95,25 @@ struct Api {
   Result (*destroy_stream)(StreamHandle);
   Result (*synchronize_stream)(StreamHandle);
   Result (*stream_context)(StreamHandle, ContextHandle*);
+  Result (*query_stream)(StreamHandle);
+  Result (*wait_for_event)(StreamHandle, EventHandle, unsigned flags);
+
+  Result (*create_event)(EventHandle*, unsigned flags);
+  Result (*destroy_event)(EventHandle);
+  Result (*record_event)(EventHandle, StreamHandle);
+  Result (*query_event)(EventHandle);
+  Result (*synchronize_event)(EventHandle);
+  Result (*milliseconds_between)(float*, EventHandle start, EventHandle end);
+
+  Result (*exchange_capture_mode)(CaptureMode*);
+  Result (*capture_status)(StreamHandle, int* status);
+  Result (*begin_capture)(StreamHandle, CaptureMode);
+  Result (*end_capture)(StreamHandle, GraphHandle*);
+  Result (*destroy_graph)(GraphHandle);
+  Result (*instantiate)(ExecutableHandle*, GraphHandle, unsigned long long flags);
+  Result (*update_executable)(ExecutableHandle, GraphHandle, GraphUpdateReport*);
+  Result (*launch_executable)(ExecutableHandle, StreamHandle);
+  Result (*destroy_executable)(ExecutableHandle);
 };
 
 /// The loaded and initialised driver. Throws a DeviceError with the reason if there is none.
@@ -113,6 +149,22 @@ public:
 private:
   const Api& api_;
   bool pushed_;
+};
+
+/// A ContextScope for calls that enqueue nothing, such as allocating. The driver refuses those while any library is
+/// capturing a graph, unless the thread says that it knows what it is doing.
+class OutsideCapture {
+public:
+  explicit OutsideCapture(ContextHandle context) noexcept : scope_(api(), context) {
+    api().exchange_capture_mode(&mode_);
+  }
+  ~OutsideCapture() { api().exchange_capture_mode(&mode_); }
+  OutsideCapture(const OutsideCapture&) = delete;
+  OutsideCapture& operator=(const OutsideCapture&) = delete;
+
+private:
+  ContextScope scope_;
+  CaptureMode mode_ = CaptureMode::Relaxed;
 };
 
 }  // namespace cubist::backends::cuda

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "backends/cuda/graph.hpp"
 #include "support/fail.hpp"
 
 namespace cubist::backends::cuda {
@@ -30,7 +31,7 @@ ModuleHandle compile(const std::string& ptx) {
 
 CudaProgram::CudaProgram(ContextHandle context, const targets::Code& code)
     : module_(nullptr, Unload{context}), units_(code.units), shared_bytes_(static_cast<unsigned>(code.scratch_bytes)) {
-  const ContextScope scope(api_, context);
+  const OutsideCapture scope(context);
   module_.reset(compile(code.text));
   check(api_.module_function(&function_, module_.get(), code.entry.c_str()), "load a kernel");
   if (shared_bytes_ > 0) {
@@ -41,8 +42,8 @@ CudaProgram::CudaProgram(ContextHandle context, const targets::Code& code)
 }
 
 void CudaProgram::Unload::operator()(ModuleHandle module) const noexcept {
-  const ContextScope scope(api(), context);
-  api().synchronize_context();  // A queued launch may still need the code.
+  const OutsideCapture scope(context);
+  finish_all_work();  // A queued launch may still need the code.
   api().unload_module(module);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/cuda/graph.hpp"
 #include "backends/cuda/program.hpp"
 #include "support/fail.hpp"
 
@@ -21,6 +22,43 @@ Word first_word(std::span<const std::byte> pattern) {
   std::memcpy(&word, pattern.data(), sizeof word);
   return word;
 }
+
+class CudaEvent final : public Event {
+public:
+  CudaEvent(ContextHandle context, bool timed) : context_(context) {
+    check(api().create_event(&handle, timed ? 0 : untimed_event), "create an event");
+  }
+  CudaEvent(const CudaEvent&) = delete;
+  CudaEvent& operator=(const CudaEvent&) = delete;
+  ~CudaEvent() override {
+    const ContextScope scope(api(), context_);
+    api().destroy_event(handle);
+  }
+
+  /// After a fault there is nothing more to wait for, and `wait` reports it.
+  bool ready() const override {
+    const OutsideCapture scope(context_);
+    return api().query_event(handle) != Result::NotReady;
+  }
+
+  void wait() const override {
+    const OutsideCapture scope(context_);
+    check(api().synchronize_event(handle), "finish the queue's work");
+  }
+
+  double seconds_since(const Event& earlier) const override {
+    const OutsideCapture scope(context_);
+    float milliseconds = 0;
+    check(api().milliseconds_between(&milliseconds, static_cast<const CudaEvent&>(earlier).handle, handle),
+          "time events");
+    return milliseconds / 1e3;
+  }
+
+  EventHandle handle = nullptr;
+
+private:
+  ContextHandle context_;
+};
 
 class CudaStream final : public Stream {
 public:
@@ -41,14 +79,27 @@ public:
 
   void write(Address to, const void* from, std::size_t bytes) override {
     const ContextScope scope(api_, context_);
-    check(api_.copy_to_device(to, from, bytes, stream_), "write to a buffer");
-    wait();  // Page-locked memory is not read until the copy's turn comes.
+    start_write(to, from, bytes);
+    // The driver has taken a copy of other memory by now, but reads pinned memory only when the copy's turn comes.
+    if (is_pinned(from)) wait();
   }
 
   void read(void* to, Address from, std::size_t bytes) override {
-    const ContextScope scope(api_, context_);
-    check(api_.copy_to_host(to, from, bytes, stream_), "read a buffer");
+    const OutsideCapture scope(context_);
+    start_read(to, from, bytes);
     wait();
+  }
+
+  void start_write(Address to, const void* from, std::size_t bytes) override {
+    const OutsideCapture scope(context_);
+    refuse_captured("write host memory to");
+    check(api_.copy_to_device(to, from, bytes, stream_), "write to a buffer");
+  }
+
+  void start_read(void* to, Address from, std::size_t bytes) override {
+    const OutsideCapture scope(context_);
+    refuse_captured("read from");
+    check(api_.copy_to_host(to, from, bytes, stream_), "read a buffer");
   }
 
   void copy(Address to, Address from, std::size_t bytes) override {
@@ -67,18 +118,57 @@ public:
     if (repeats(pattern, 4) && to % 4 == 0) {
       return check(api_.fill_32(to, first_word<std::uint32_t>(pattern), bytes / 4, stream_), action);
     }
-    write(to, pattern.data(), pattern.size());
+    // The first copy is made of fills too, so that a graph can record it.
+    const std::size_t word = pattern.size() % 4 == 0 && to % 4 == 0 ? 4 : 1;
+    for (std::size_t at = 0; at < pattern.size(); at += word) fill(to + at, pattern.subspan(at, word), 1);
     for (std::size_t done = pattern.size(); done < bytes; done *= 2) copy(to + done, to, std::min(done, bytes - done));
   }
 
   void wait() override {
-    const ContextScope scope(api_, context_);
+    const OutsideCapture scope(context_);
+    refuse_captured("wait for");
     check(api_.synchronize_stream(stream_), "finish the queue's work");
   }
 
   void* native() const override { return stream_; }
 
+  std::unique_ptr<Event> record(bool timed) override {
+    const ContextScope scope(api_, context_);
+    auto event = std::make_unique<CudaEvent>(context_, timed);
+    check(api_.record_event(event->handle, stream_), "record an event");
+    return event;
+  }
+
+  void wait_for(const Event& event) override {
+    const ContextScope scope(api_, context_);
+    // A graph cannot depend on an event from outside it.
+    if (is_captured()) return event.wait();
+    check(api_.wait_for_event(stream_, static_cast<const CudaEvent&>(event).handle, 0), "wait for an event");
+  }
+
+  bool is_idle() override {
+    const OutsideCapture scope(context_);
+    return !is_captured() && api_.query_stream(stream_) == Result::Success;
+  }
+
+  bool is_captured() override {
+    if (owned_) return false;
+    const ContextScope scope(api_, context_);
+    int status = 0;
+    return api_.capture_status(stream_, &status) == Result::Success && status != 0;
+  }
+
+  void replay(const Graph& graph) override {
+    const ContextScope scope(api_, context_);
+    static_cast<const CudaGraph&>(graph).launch(stream_);
+  }
+
 private:
+  /// Asking the driver would also spoil the other library's graph.
+  void refuse_captured(std::string_view action) {
+    if (is_captured()) fail("cannot {} a queue while another library is capturing its stream", action);
+  }
+
   const Api& api_ = api();
   ContextHandle context_;
   StreamHandle stream_;
@@ -87,8 +177,14 @@ private:
 
 }  // namespace
 
+bool is_pinned(const void* memory) {
+  unsigned type = 0;
+  api().pointer_attribute(&type, PointerAttribute::MemoryType, reinterpret_cast<DevicePointer>(memory));
+  return type == host_memory_type;
+}
+
 std::unique_ptr<Stream> create_stream(ContextHandle context) {
-  const ContextScope scope(api(), context);
+  const OutsideCapture scope(context);
   StreamHandle stream = nullptr;
   check(api().create_stream(&stream, non_blocking_stream), "create a stream");
   return std::make_unique<CudaStream>(context, stream, true);
