@@ -12,9 +12,9 @@ foreach(example gelu reduce sgemm mandelbrot nbody)
   # Each example checks its own results.
   foreach(device cuda cpu check)
     add_test(NAME example.${example}/${device} COMMAND ${example})
-    set_tests_properties(example.${example}/${device} PROPERTIES ENVIRONMENT CUBIST_DEVICE=${device})
+    set_tests_properties(example.${example}/${device} PROPERTIES ENVIRONMENT "CUBIST_DEVICE=${device};CUBIST_CACHE_SIZE=0")
   endforeach()
-  set_tests_properties(example.${example}/cuda PROPERTIES SKIP_REGULAR_EXPRESSION "cannot load the|no CUDA device")
+  set_tests_properties(example.${example}/cuda PROPERTIES SKIP_REGULAR_EXPRESSION "cannot load the NVIDIA driver|finds no GPU")
 endforeach()
 
 target_link_libraries(mandelbrot PRIVATE PNG::PNG)

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <random>
 
 namespace cubist::bench {
@@ -26,7 +27,9 @@ std::string duration_text(double seconds) {
 
 }  // namespace
 
-Bench::Bench(int argc, char** argv) : filters_(argv + 1, argv + argc) {}
+Bench::Bench(int argc, char** argv) : filters_(argv + 1, argv + argc) {
+  setenv("CUBIST_CACHE_SIZE", "0", /*overwrite=*/1);
+}
 
 bool Bench::wants(std::string_view name) const {
   const auto is_in_name = [&](const std::string& part) { return name.find(part) != std::string_view::npos; };

@@ -30,6 +30,7 @@ struct Row {
 /// One benchmark program. Its arguments are parts of the names of the rows to run; with none, all run.
 class Bench {
 public:
+  /// Turns the disk cache off.
   Bench(int argc, char** argv);
 
   /// Ask before setting a row up.

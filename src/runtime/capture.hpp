@@ -23,7 +23,10 @@ public:
   /// Throws an Error if the queue is being captured. `action` completes "cannot ... a queue".
   static void refuse(const QueueState& queue, std::string_view action);
 
-  void add(Step step) { steps_.push_back(std::move(step)); }
+  void add(Step step) {
+    ++writes_sent;
+    steps_.push_back(std::move(step));
+  }
   /// Memory for the graph to keep. What an earlier call gave, and only recorded steps still hold, is given again.
   Memory allocate(std::size_t bytes);
 

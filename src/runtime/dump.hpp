@@ -14,6 +14,8 @@ public:
   /// Writes the canonical IR.
   explicit Dump(const ir::Module& module);
 
+  explicit operator bool() const { return !stem_.empty(); }
+
   void write(const targets::Code& code) const;
 
 private:

@@ -78,10 +78,14 @@ struct Allocation {
   Usage usage{};
 };
 
+/// Grows whenever this thread sends or captures work that writes to a buffer.
+inline constinit thread_local std::uint64_t writes_sent = 0;
+
 /// The right to send work that uses these buffers to a queue's stream, which has been made to wait as they require.
 class Submission {
 public:
   Submission(Timeline& timeline, std::span<const BufferUse> uses) : lock_(timeline.mutex_) {
+    for (const BufferUse& use : uses) writes_sent += use.writable ? 1 : 0;
     for (const BufferUse& use : uses) {
       const Allocation* allocation = use.memory->owner.get();
       if (allocation && !allocation->usage.belongs_to(timeline)) [[unlikely]] {
