@@ -1,12 +1,70 @@
 #include "targets/ptx/lower.hpp"
 
+#include <cmath>
+
+#include "ir/evaluate.hpp"
+#include "ir/expr.hpp"
 #include "ir/walk.hpp"
 #include "passes/analysis/memory.hpp"
+#include "passes/vectors/pieces.hpp"
 #include "targets/ptx/features.hpp"
 
 namespace cubist::targets::ptx {
 
 using namespace ir;
+
+namespace {
+
+/// Between this and its inverse, neither a quotient nor its remainder overflows or underflows in f32.
+constexpr double moderate = 0x1p60;
+
+// x times the rounded reciprocal, corrected once by the exact remainder, is the correctly rounded quotient.
+
+Expr divide_moderate(Expr x, float divisor) {
+  const double inverse = 1 / divisor;
+  const Expr guess = x * inverse;
+  return fma(fma(guess, -double{divisor}, x), inverse, guess);
+}
+
+/// Rounding a quotient to f64 and then to f32 is as good as rounding it once.
+Expr divide_any(Expr narrow, double divisor) {
+  const Expr x = narrow.cast(DType::F64);
+  const Expr guess = x * (1 / divisor);
+  const Expr remainder = fma(guess, -divisor, x);
+  // A zero must keep its sign, and an infinity leaves a remainder of NaN.
+  const Expr corrected = fma(remainder, 1 / divisor, guess);
+  return select(abs(remainder) > 0.0, corrected, guess).cast(narrow.type().dtype());
+}
+
+Value* divide(Builder& builder, Value* dividend, float divisor) {
+  Value* extreme = nullptr;
+  for (unsigned i = 0; i < dividend->type.width(); ++i) {
+    const Expr size = abs(Expr(builder, passes::slice(builder, dividend, {i, 1})));
+    const Expr small = size < 1 / moderate;
+    const Expr outside = small | (size > moderate);
+    extreme = extreme ? (Expr(builder, extreme) | outside) : outside;
+  }
+  Op& branch = builder.create_if(extreme, {dividend->type});
+  branch.attributes[0] = 1;
+  Builder rare = builder.at_end(*branch.regions[0]);
+  rare.create(Opcode::Yield, {divide_any({rare, dividend}, divisor)});
+  Builder usual = builder.at_end(*branch.regions[1]);
+  usual.create(Opcode::Yield, {divide_moderate({usual, dividend}, divisor)});
+  return branch.result();
+}
+
+}  // namespace
+
+void lower_division_by_constants(Function& function) {
+  rewrite(function, [](Builder& builder, Op& op) -> Value* {
+    if (op.code != Opcode::Div || !is_f32(op.result()->type) || !op.operands[1]->is_constant()) return nullptr;
+    const double divisor = decode_float(DType::F32, op.operands[1]->bits);
+    const bool is_moderate = std::abs(divisor) >= 1 / moderate && std::abs(divisor) <= moderate;
+    if (!is_moderate || (op.flags & Approximate) != 0) return nullptr;
+    builder.flags = 0;
+    return divide(builder, op.operands[0], static_cast<float>(divisor));
+  });
+}
 
 void lower_bools_in_memory(Function& function) {
   rewrite(function, [](Builder& builder, Op& op) -> Value* {

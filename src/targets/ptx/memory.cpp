@@ -75,8 +75,10 @@ Address address_of(Emitter& emitter, const Op& op) {
                        {out.resize(emitter.one(index.base), Kind::B64), immediate(stride), pointer});
   } else if (index.base) {
     const bool is_signed = short_array && index.constant >= 0;
-    base = out.compute(Kind::B64, {is_signed ? "mad.wide.s32" : "mad.wide.u32"},
-                       {emitter.one(index.base), immediate(stride), pointer});
+    // As one `mad.wide`, ptxas takes two or three instructions for this.
+    const Operand bytes =
+        out.compute(Kind::B64, {"mul.wide", is_signed ? "s32" : "u32"}, {emitter.one(index.base), immediate(stride)});
+    base = out.compute(Kind::B64, {"add.s64"}, {pointer, bytes});
   }
   const std::int64_t offset = index.constant * static_cast<std::int64_t>(stride) + op.offset();
   return offset > max_offset ? Address{plus(out, base, offset), 0} : Address{base, offset};

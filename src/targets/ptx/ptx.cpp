@@ -56,6 +56,7 @@ void lower(ir::Module& module, Architecture architecture, Options options) {
   const std::size_t ops_before = count_ops();
   passes::expand_ops(module, architecture.name(), native);
   if (count_ops() != ops_before) passes::clean_up(module);
+  each("lower_division_by_constants", lower_division_by_constants);
   each("lower_fp8_casts", lower_fp8_casts);
   each("pack_vectors", [&](ir::Function& function) { passes::pack_vectors(function, width); });
   each("eliminate_dead_code", passes::eliminate_dead_code);
