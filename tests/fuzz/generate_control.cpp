@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "fuzz/generator.hpp"
+#include "ir/evaluate.hpp"
 
 namespace cubist::fuzz {
 namespace {
@@ -67,13 +68,18 @@ std::vector<Type> Generator::any_types(unsigned most) {
   return types;
 }
 
-/// Ends the block with a jump, if one is allowed here.
-bool Generator::jump() {
-  std::vector<Loop> targets;
-  for (const Loop& loop : scope_->loops) {
-    if (scope_->uniform || !loop.uniform) targets.push_back(loop);
-  }
-  if (!targets.empty() && random_.percent(80)) {
+std::vector<Generator::Loop> Generator::jump_targets() const {
+  std::vector<Loop> targets = scope_->loops;
+  std::erase_if(targets, [&](const Loop& loop) { return loop.uniform && !scope_->uniform; });
+  return targets;
+}
+
+bool Generator::may_jump() const { return exits_ || scope_->may_return || !jump_targets().empty(); }
+
+/// Ends the block with a jump.
+void Generator::jump() {
+  const std::vector<Loop> targets = jump_targets();
+  if (!targets.empty() && (random_.percent(80) || !(exits_ || scope_->may_return))) {
     const Loop target = random_.pick(targets);
     if (target.next_counter && random_.percent(50)) {
       Values carried = values_for(types_of(std::span(target.op->operands).subspan(1)));
@@ -82,16 +88,13 @@ bool Generator::jump() {
     } else {
       scope_->builder.jump(Opcode::Break, *target.op, values_for(types_of(target.op->results)));
     }
-  } else if (scope_->may_return && random_.percent(60)) {
+  } else if (scope_->may_return && (!exits_ || random_.percent(60))) {
     finish_unit();
     emit(Opcode::Return, values_for(scope_->builder.function().result_types));
-  } else if (exits_) {
+  } else {
     finish_unit();
     emit(Opcode::Exit);
-  } else {
-    return false;
   }
-  return true;
 }
 
 void Generator::fill_arms(Op& op) {
@@ -102,7 +105,8 @@ void Generator::fill_arms(Op& op) {
       statements(random_.pick({0, 0, 1, 1, 2, 3, 5}));
       const Values results = values_for(types_of(op.results));
       observe_unused(first);
-      if (!random_.percent(scope_->loops.empty() ? 12 : 30) || !jump()) emit(Opcode::Yield, results);
+      if (random_.percent(scope_->loops.empty() ? 12 : 30) && may_jump()) return jump();
+      emit(Opcode::Yield, results);
     });
   }
   for (Value* result : op.results) offer(result);
@@ -128,52 +132,131 @@ void Generator::multiway_branch() {
   fill_arms(scope_->builder.create_switch(tag, cases, any_types(2)));
 }
 
+/// A bounds check written as a branch, after which accesses need no guard.
+void Generator::test_index() {
+  const Memory* found = find_memory({Role::ReadOnly, Role::Private});
+  if (!found || scope_->depth >= max_depth) return;
+  const Memory memory = *found;
+  Value* at = index(random_.percent(30));
+  const bool inverted = random_.percent(40);
+  Value* test = inverted ? emit(Opcode::LessEqual, {memory.length, at}) : emit(Opcode::Less, {at, memory.length});
+  const Op& op = scope_->builder.create_if(test);
+  bool leaves = false;
+  nest(*op.regions[inverted ? 0 : 1], is_uniform(test), [&] {
+    leaves = may_jump() && random_.percent(50);
+    if (leaves) return jump();
+    emit(Opcode::Yield);
+  });
+  nest(*op.regions[inverted ? 1 : 0], is_uniform(test), [&] {
+    const std::size_t first = scope_->values.size();
+    scope_->tested.emplace_back(memory, at);
+    if (!leaves) {
+      load_tested();
+      statements(random_.below(4));
+    }
+    observe_unused(first);
+    emit(Opcode::Yield);
+  });
+  if (!leaves) return;
+  scope_->tested.emplace_back(memory, at);
+  load_tested();
+}
+
+/// A counter that reaches its end within a few trips.
+Generator::Counter Generator::any_counter(bool uniform) {
+  const Type type = random_.percent(60) ? module_.facts.index_type() : any_type(ir::Integer).scalar();
+  const bool constant = random_.percent(30);
+  const auto up_to = [&](unsigned limit) {
+    if (constant || random_.percent(30)) return number(type, random_.percent(50) ? limit : random_.below(limit + 1));
+    return cast(with(Opcode::Rem, index(uniform), limit + 1), type.dtype());
+  };
+  const auto anywhere = [&] {
+    if (constant || random_.percent(50)) return cast(index(uniform), type.dtype());
+    const auto most = static_cast<std::int64_t>(ir::low_mask(type.scalar_bits() - (type.is_signed() ? 1 : 0)));
+    return emit(Opcode::Sub, {number(type, random_.pick<std::int64_t>({most, 0})), up_to(9)});
+  };
+  switch (random_.below(8)) {
+  case 0: {
+    const bool shifts = random_.percent(50);
+    return {up_to(15), shifts ? Opcode::ShiftRight : Opcode::Div, number(type, shifts ? 1 : 2), number(type, 0), false,
+            true};
+  }
+  case 1: return {number(type, 1), Opcode::Mul, number(type, 2), up_to(16), true, false};
+  case 2: {  // Would pass the type's greatest value, if it could.
+    Value* first = anywhere();
+    return {first, Opcode::SaturatingAdd, number(type, 3), emit(Opcode::SaturatingAdd, {first, up_to(12)}), true,
+            false};
+  }
+  case 3:
+  case 4: {  // Only a step of 1 is sure to meet an end that lies beyond a wrap.
+    Value* low = random_.percent(50) ? anywhere() : up_to(40);
+    Value* high = emit(Opcode::Add, {low, up_to(max_loop_trips)});
+    if (random_.percent(50)) return {low, Opcode::Add, number(type, 1), high, true, true};
+    const bool subtracts = random_.percent(50);
+    return {high, subtracts ? Opcode::Sub : Opcode::Add, number(type, subtracts ? 1 : -1), low, false, true};
+  }
+  default: {
+    const unsigned step = random_.pick({1, 1, 2, 3, 4, 8});
+    Value* low = random_.percent(40) ? number(type, 0) : up_to(40);
+    Value* high = emit(Opcode::Add, {low, up_to(max_loop_trips * step)});
+    return {low,  Opcode::Add, random_.percent(20) ? with(Opcode::Add, up_to(3), step) : number(type, step),
+            high, true,        false};
+  }
+  }
+}
+
+/// Leaves the loop once its counter has reached its end.
+void Generator::test_counter(Op& loop, const Counter& counter) {
+  Value* lesser = counter.rises ? loop.regions[0]->arguments[0] : counter.end;
+  Value* greater = counter.rises ? counter.end : loop.regions[0]->arguments[0];
+  const bool inverted = random_.percent(25);
+  Value* test = nullptr;
+  if (counter.may_test_equality && random_.percent(25)) {
+    test = emit(inverted ? Opcode::Equal : Opcode::NotEqual, {lesser, greater});
+  } else {
+    test = inverted ? emit(Opcode::LessEqual, {greater, lesser}) : emit(Opcode::Less, {lesser, greater});
+  }
+  const Op& branch = scope_->builder.create_if(test);
+  nest(*branch.regions[inverted ? 1 : 0], true, [&] { emit(Opcode::Yield); });
+  nest(*branch.regions[inverted ? 0 : 1], true,
+       [&] { scope_->builder.jump(Opcode::Break, loop, values_for(types_of(loop.results))); });
+}
+
 void Generator::loop() {
   if (scope_->depth >= max_depth || scope_->trips > max_nest_trips) return;
   const bool uniform_count = random_.percent(60);
   const bool uniform = uniform_count && scope_->uniform && random_.percent(60);
-  const Type type = random_.percent(60) ? module_.facts.index_type() : any_type(ir::Integer).scalar();
-  const auto small = [&](unsigned limit) {
-    if (random_.percent(50)) return number(type, random_.below(limit + 1));
-    return cast(with(Opcode::Rem, index(uniform_count), limit + 1), type.dtype());
-  };
-
-  // The counter runs between two ends that are a few steps apart. Only with a step of 1 may it come near wrapping.
-  const std::int64_t step = random_.pick({1, 1, 1, 2, 3, 8, -1});
-  Value* low = std::abs(step) == 1 && random_.percent(25) ? cast(index(uniform_count), type.dtype()) : small(40);
-  Value* high = emit(Opcode::Add, {low, small(max_loop_trips * static_cast<unsigned>(std::abs(step)))});
+  const Counter counter = any_counter(uniform_count);
   Values initial = values_for(any_types(2));
-  initial.insert(initial.begin(), step > 0 ? low : high);
+  initial.insert(initial.begin(), counter.first);
   Op& op = scope_->builder.create_loop(initial, any_types(2));
   if (random_.percent(25)) op.attributes[0] = static_cast<std::int64_t>(ir::Unroll::Never);
+  const auto& arguments = op.regions[0]->arguments;
+  if (uniform) uniform_.insert(arguments[0]);
 
   nest(*op.regions[0], uniform, [&] {
-    const auto& arguments = op.regions[0]->arguments;
     const std::size_t first = scope_->values.size();
     for (Value* argument : arguments) offer(argument);
-    if (uniform) uniform_.insert(arguments[0]);
-    const auto leave = [&] { scope_->builder.jump(Opcode::Break, op, values_for(types_of(op.results))); };
-    const auto test = [&] {
-      const Opcode code = std::abs(step) == 1 && random_.percent(25) ? Opcode::NotEqual : Opcode::Less;
-      Op& more =
-          scope_->builder.create_if(step > 0 ? emit(code, {arguments[0], high}) : emit(code, {low, arguments[0]}));
-      nest(*more.regions[0], true, [&] { emit(Opcode::Yield); });
-      nest(*more.regions[1], true, leave);
-    };
-
-    const unsigned shape = random_.below(10);
-    const bool tests_first = shape < 7;
-    const bool repeats = shape < 9;
-    if (tests_first) test();
+    const bool tests_first = random_.percent(70);
+    const bool repeats = tests_first || random_.percent(60);
+    if (tests_first) test_counter(op, counter);
+    Value* next = emit(counter.update, {arguments[0], counter.step});
     scope_->trips *= max_loop_trips;
-    scope_->loops.push_back({&op, tests_first ? with(Opcode::Add, arguments[0], step) : nullptr, uniform});
+    scope_->loops.push_back({&op, tests_first ? next : nullptr, uniform});
     statements(random_.between(1, 6));
-    Values carried = values_for(types_of(std::span(arguments).subspan(1)));
+
+    Values carried{next};
+    for (Value* argument : std::span(arguments).subspan(1)) {
+      const bool accumulates = argument->type.is(ir::Number) && random_.percent(50);
+      Value* other = value(argument->type);
+      carried.push_back(accumulates ? emit(random_.pick({Opcode::Add, Opcode::Add, Opcode::Sub}), {argument, other})
+                                    : other);
+      used_.insert(other);
+    }
     observe_unused(first);
-    if (!repeats) return leave();
-    if (!tests_first) test();
-    carried.insert(carried.begin(), with(Opcode::Add, arguments[0], step));
-    scope_->builder.jump(Opcode::Continue, op, carried);
+    if (repeats && !tests_first) test_counter(op, counter);
+    scope_->builder.jump(repeats ? Opcode::Continue : Opcode::Break, op,
+                         repeats ? carried : values_for(types_of(op.results)));
   });
   for (Value* result : op.results) offer(result);
 }

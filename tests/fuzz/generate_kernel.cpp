@@ -65,6 +65,8 @@ void Generator::choose_launch() {
     facts.units = random_.percent(20) ? random_.between(1, 100) : random_.pick({1, 4, 16, 32, 32, 48, 64, 64, 96, 128});
   }
   case_.cubes = random_.pick<Dim3>({1, 1, 2, 2, 3, {1, 2}, {2, 2}, {1, 1, 2}, {2, 1, 2}});
+  if (random_.percent(3)) facts.units = random_.pick<Dim3>({256, 200, {16, 16}, {64, 3}, {40, 2, 2}, 1024});
+  if (facts.units.count() <= 16 && random_.percent(25)) case_.cubes = random_.pick<Dim3>({37, {5, 3, 2}});
 }
 
 void Generator::choose_palette() {
@@ -110,9 +112,10 @@ void Generator::choose_statements() {
       {&Generator::loop, 5},
       {&Generator::call, 4},
       {&Generator::synchronise, 3},
+      {&Generator::test_index, 4},
   };
   for (const Statement& statement : optional) {
-    if (random_.percent(50)) statements_.push_back(statement);
+    if (random_.percent(50)) statements_.push_back({statement.emit, statement.weight * random_.pick({1U, 1U, 1U, 6U})});
   }
   exits_ = random_.percent(35);
   budget_ = random_.pick({6, 10, 15, 15, 20, 30, 45});

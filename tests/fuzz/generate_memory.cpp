@@ -32,6 +32,7 @@ Type whole(Type element) {
 
 /// The sum of floats depends on their order, unless they are small whole numbers in a wide type.
 Opcode any_accumulation(Random& random, Type type, bool starts_whole) {
+  if (random.percent(15)) return Opcode::Store;
   if (type.is_integer()) {
     return random.pick({Opcode::AtomicAdd, Opcode::AtomicAdd, Opcode::AtomicMin, Opcode::AtomicMax, Opcode::AtomicAnd,
                         Opcode::AtomicOr, Opcode::AtomicXor});
@@ -88,7 +89,11 @@ void Generator::add_buffers() {
   for (unsigned count = random_.between(1, 3); count > 0; --count) {
     Memory output{.role = Role::Owned, .ownership = any_ownership(units)};
     output.ownership.shift = random_.pick({0, 0, 0, 0, 1, 4, -1, -3});
-    output.count = std::uint64_t{units} * output.ownership.per_unit;
+    if (random_.percent(15)) {
+      output.ownership.leader = random_.percent(50) ? 0 : random_.below(module_.facts.units.count());
+      output.ownership.owners = static_cast<unsigned>(case_.cubes.count());
+    }
+    output.count = std::uint64_t{output.ownership.owners} * output.ownership.per_unit;
     if (random_.percent(40)) output.count -= random_.below(std::min<std::uint64_t>(output.count + 1, 40));
     const Type element = any_element(output);
     add_buffer(output, element, false);
@@ -178,6 +183,7 @@ Value* Generator::owner_number(const Memory& memory) {
   const DType type = module_.facts.index_type().dtype();
   const Dim3& units = module_.facts.units;
   const bool global = memory.pointer->type.space() == Space::Global;
+  if (memory.ownership.leader) return emit(Opcode::CubePos, {}, {linear});
   if (global && memory.ownership.numbering == 0) return emit(Opcode::AbsolutePos, {}, {linear});
   Value* unit = nullptr;
   if (memory.role == Role::CubeReadable) {
@@ -226,6 +232,10 @@ ir::Op& Generator::access(const Memory& memory, Opcode code, Type type, std::int
   } else {
     guard = emit(Opcode::Less, {at, memory.length});
   }
+  if (memory.ownership.leader && memory.role == Role::Owned) {
+    guard =
+        emit(Opcode::And, {with(Opcode::Equal, emit(Opcode::UnitPos, {}, {linear}), *memory.ownership.leader), guard});
+  }
   if (random_.percent(10)) guard = emit(Opcode::And, {guard, condition()});
 
   Values all{memory.pointer, at, guard};
@@ -251,6 +261,7 @@ ir::Op& Generator::access(const Memory& memory, Opcode code) {
   while (operands.size() + 3 < row.operands.size()) {
     const bool counts = memory.role == Role::Accumulator && code == Opcode::AtomicAdd && type.is_float();
     Value* stored = counts ? cast(value(type.with(DType::Bool)), type.dtype()) : value(type);
+    if (memory.role == Role::Accumulator && code == Opcode::Store) stored = number(type, 1);
     const bool compared = code == Opcode::AtomicCompareExchange;
     operands.push_back(memory.punned || compared ? without_nan(stored) : stored);
   }
@@ -265,7 +276,19 @@ const Generator::Memory* Generator::find_memory(std::initializer_list<Role> role
   return fitting.empty() ? nullptr : random_.pick(fitting);
 }
 
+/// Reads at or near an index that a branch has tested.
+void Generator::load_tested() {
+  auto [memory, at] = random_.pick(scope_->tested);
+  Value* guard = scope_->builder.boolean(true);
+  if (random_.percent(50)) {
+    at = with(random_.pick({Opcode::Add, Opcode::Sub, Opcode::Div, Opcode::Xor, Opcode::And}), at, random_.below(4));
+    guard = emit(Opcode::Less, {at, memory.length});
+  }
+  offer(emit_as(whole(memory.element()), Opcode::Load, {memory.pointer, at, guard}));
+}
+
 void Generator::load() {
+  if (!scope_->tested.empty() && random_.percent(50)) return load_tested();
   const Memory* memory =
       find_memory({Role::ReadOnly, Role::Private, Role::Owned, Role::CubeReadable, Role::PlaneReadable});
   if (!memory) return;
@@ -308,6 +331,7 @@ void Generator::atomic() {
   }
   if (codes.empty()) return;
   Op& op = access(*memory, owned ? random_.pick(codes) : memory->accumulation);
+  if (op.code == Opcode::Store) return;
   if (random_.percent(25)) {
     const bool reads = !op.results.empty();
     const bool writes = (op.effects() & ir::Writes) != 0;
@@ -329,13 +353,14 @@ void Generator::lend_memory() {
   Role role = shared ? Role::ReadOnly : Role::CubeReadable;
   if (shared && type.is(ir::Number) && random_.percent(30)) role = Role::Accumulator;
   // A plane's barrier does not order the writes of lanes that have exited.
-  if (!exits_ && random_.percent(25)) role = Role::PlaneReadable;
+  if (!exits_ && !found->ownership.leader && random_.percent(25)) role = Role::PlaneReadable;
   const Opcode barrier = role == Role::PlaneReadable ? Opcode::SyncPlane : Opcode::SyncCube;
 
   if (random_.percent(60)) access(*found, Opcode::Store);
   emit(barrier);
   // No jump may skip the second barrier.
   const std::vector<Loop> loops = std::exchange(scope_->loops, {});
+  const auto tested = scope_->tested;
   const bool was_lending = std::exchange(scope_->lending, true);
   scope_->memories[which].role = role;
   scope_->memories[which].accumulation = any_accumulation(random_, type, false);
@@ -348,6 +373,7 @@ void Generator::lend_memory() {
   emit(barrier);
   scope_->memories[which].role = Role::Owned;
   scope_->loops = loops;
+  scope_->tested = tested;
   scope_->lending = was_lending;
   if (role == Role::Accumulator) offer(access(scope_->memories[which], Opcode::Load).result());
 }

@@ -32,7 +32,7 @@ private:
     Owned,          ///< Read or write its own elements.
     CubeReadable,   ///< Read the elements that any unit of its cube owns.
     PlaneReadable,  ///< The same for its plane.
-    Accumulator,    ///< Apply one commutative atomic op to any element, and ignore the old value.
+    Accumulator,    ///< Apply one commutative atomic op to any element and ignore the old value, or store 1 in it.
   };
 
   /// Which elements a unit owns.
@@ -42,7 +42,8 @@ private:
     unsigned numbering = 0;    ///< One of several ways to number the units.
     bool interleaved = false;  ///< Neighbouring units own neighbouring elements.
     bool reversed = false;
-    std::int64_t shift = 0;  ///< Added to each index.
+    std::optional<unsigned> leader;  ///< If set, cubes are the owners, and only this unit of each has access.
+    std::int64_t shift = 0;          ///< Added to each index.
   };
 
   struct Memory {
@@ -64,12 +65,23 @@ private:
     bool uniform;         ///< It may hold barriers, so units jump together.
   };
 
+  /// How a loop's counter runs.
+  struct Counter {
+    Value* first;
+    Opcode update;
+    Value* step;
+    Value* end;
+    bool rises;
+    bool may_test_equality;
+  };
+
   /// What is in reach at the point where ops are being added.
   struct Scope {
     ir::Builder builder;
     Values values;
     Values variables;
     std::vector<Memory> memories;
+    std::vector<std::pair<Memory, Value*>> tested;  ///< Indices that a branch has shown to be in range.
     std::vector<Loop> loops;
     Value* checksum = nullptr;  ///< A variable that takes in the values that nothing else uses.
     bool uniform = true;        ///< All live units of the cube get here together.
@@ -146,6 +158,7 @@ private:
   Op& access(const Memory& memory, Opcode code);
   const Memory* find_memory(std::initializer_list<Role> roles);
   void load();
+  void load_tested();
   void store();
   void copy();
   void atomic();
@@ -157,10 +170,15 @@ private:
   void observe_unused(std::size_t first);
   Values values_for(const std::vector<Type>& types);
   std::vector<Type> any_types(unsigned most);
-  bool jump();
+  bool may_jump() const;
+  void jump();
+  std::vector<Loop> jump_targets() const;
   void fill_arms(Op& op);
   void branch();
   void multiway_branch();
+  void test_index();
+  Counter any_counter(bool uniform);
+  void test_counter(Op& loop, const Counter& counter);
   void loop();
   void call();
   void add_callee();

@@ -150,7 +150,9 @@ void Machine::check_domain(const Instruction& instruction) {
 /// Flips the sign of each NaN that arithmetic makes.
 void Machine::disguise_nans(const Instruction& instruction) {
   const ir::Type type = instruction.result_type;
-  const bool moves_bits = instruction.code == Opcode::Select || instruction.code == Opcode::CopySign;
+  const Opcode code = instruction.code;
+  const bool moves_bits =
+      code == Opcode::Select || code == Opcode::CopySign || code == Opcode::Abs || code == Opcode::Neg;
   if (!type.is(ir::Float | ir::Minifloat) || moves_bits || instruction.result_type == DType::E2M1x2) return;
   const std::uint64_t sign = instruction.result_type == DType::UE8M0 ? 0 : std::uint64_t{1} << (type.scalar_bits() - 1);
   for (const Slot output : instruction.outputs) {
