@@ -1,4 +1,6 @@
 // Divergent control flow, calls and barriers.
+#include <fmt/core.h>
+
 #include "cpu/harness.hpp"
 
 namespace cubist::test {
@@ -24,6 +26,35 @@ TEST_P(CpuControl, UnitsLeaveALoopAtDifferentTrips) {
   for (unsigned i = 0; i < 192; ++i) {
     const unsigned limit = test_input()[i] % 32;
     ASSERT_EQ(out[i], limit * (limit + 1) / 2) << i;
+  }
+}
+
+TEST_P(CpuControl, LoopsThatStepOverUnitsVisitEachElementOnce) {
+  // The last start is negative in some units, which therefore skip the loop.
+  for (const char* start : {"%unit", "%position", "%after", "%before"}) {
+    for (const char* update : {"add %k, u32(300)", "saturating_add %k, u32(0xfffffff0)"}) {
+      expect_as_checked_in_any_cube({fmt::format(R"(
+        %after = add %unit, u32(1000)
+        %before = add %unit, u32(0xfffffffe)
+        %low = and %n, u32(1023)
+        %end = add %low, u32(1002)
+        %sum, %trips = loop ^step(%total = %x, %k = {}, %count = u32(0)) : u32, u32 {{
+          %more = less %k, %end
+          if %more {{
+            yield
+          }} else {{
+            break ^step %total, %count
+          }}
+          %next = {}
+          %value = load %in, %k, true : u32
+          %new_total = add %total, %value
+          %new_count = add %count, u32(1)
+          continue ^step %new_total, %next, %new_count
+        }}
+        %both = xor %sum, %trips
+        store %out, %i, true, %both)",
+                                                 start, update)});
+    }
   }
 }
 

@@ -48,6 +48,45 @@ TEST_P(CpuData, IndicesOfEveryPatternReadAndWriteTheirElements) {
   }
 }
 
+TEST_P(CpuData, RowsOfARunTimeLengthAreReadWhetherOrNotAGangSpansTwo) {
+  expect_as_checked_in_any_cube({R"(
+    %length = min %n, u32(100)
+    %row = div %i, %length
+    %column = rem %i, %length
+    %row_at = add %row, %n
+    %a = load %in, %row_at, true : u32
+    %b = load %in, %column, true : u32
+    %sum = add %a, %b
+    store %out, %i, true, %sum)"});
+}
+
+TEST_P(CpuData, IdleLanesLeaveNeighbouringSharedArraysAlone) {
+  expect_as_checked({R"(
+    %first = alloc : ptr<shared, [64 x u32]>
+    %middle = alloc : ptr<shared, [16 x u32]>
+    %last = alloc : ptr<shared, [64 x u32]>
+    store %first, %unit, true, %x
+    store %last, %unit, true, %i
+    %at = sub %unit, u32(27)
+    %inside = less %at, u32(16)
+    if %inside {
+      store %middle, %at, true, %n
+      %old = atomic_add %middle, %at, true, %x
+      yield
+    } else {
+      yield
+    }
+    sync_cube
+    %opposite = sub u32(63), %unit
+    %wrapped = and %unit, u32(15)
+    %a = load %first, %opposite, true : u32
+    %b = load %middle, %wrapped, true : u32
+    %c = load %last, %opposite, true : u32
+    %partial = add %a, %b
+    %sum = add %partial, %c
+    store %out, %i, true, %sum)"});
+}
+
 TEST_P(CpuData, WideIndicesAreRight) {
   expect_as_checked_in_any_cube({.body = R"(
     %before = sub %i, u32(3)

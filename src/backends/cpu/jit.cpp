@@ -66,8 +66,7 @@ Jit::Jit() {
   char* message = nullptr;
   llvm_.check("find its x86-64 target", llvm_.GetTargetFromTriple(triple, &target, &message), message);
   // Each function names its own processor.
-  machine_ = llvm_.CreateTargetMachine(target, triple, "x86-64", "",
-                                       getenv("TUNE_LEVEL") ? atoi(getenv("TUNE_LEVEL")) : code_generation_default,
+  machine_ = llvm_.CreateTargetMachine(target, triple, "x86-64", "", code_generation_default,
                                        relocation_position_independent, code_model_small);
   options_ = llvm_.CreatePassBuilderOptions();
 
@@ -106,8 +105,7 @@ Handle Jit::compile(const targets::Code& code, const std::string& symbol) {
     llvm_.check("verify a kernel", llvm_.VerifyModule(module, verifier_returns_status, &message), message);
   }
   llvm_.SetValueName2(llvm_.GetNamedFunction(module, code.entry.c_str()), symbol.data(), symbol.size());
-  llvm_.check("optimise a kernel",
-              llvm_.RunPasses(module, getenv("TUNE_PASSES") ? getenv("TUNE_PASSES") : passes, machine_, options_));
+  llvm_.check("optimise a kernel", llvm_.RunPasses(module, passes, machine_, options_));
   Handle object = nullptr;
   llvm_.check("compile a kernel",
               llvm_.TargetMachineEmitToMemoryBuffer(machine_, module, object_file, &message, &object), message);

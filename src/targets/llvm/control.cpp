@@ -54,6 +54,7 @@ public:
 
 private:
   void block(const ir::Block& block, bool at_cube);
+  void enter_gangs_for(const ir::Op& first);
   void region_op(const ir::Op& op, bool at_cube);
   void agreed_branch(const ir::Op& op, const Destination& end, bool at_cube);
   void masked_branch(const ir::Op& op, Destination& end, bool at_cube);
@@ -61,6 +62,7 @@ private:
   void terminator(const ir::Op& op, bool at_cube);
 
   bool has_barrier(const ir::Block& block) const;
+  bool ends_block(const ir::Op& barrier) const;
   bool needs_cube_level(const ir::Op& op) const;
   /// Whether units that differ at this spread need a mask, at this level.
   static bool differ(Spread spread, bool at_cube) { return spread > (at_cube ? Spread::Cube : Spread::Gang); }
@@ -80,6 +82,8 @@ private:
   Writer& out_;
   OpWriter write_op_;
   bool splits_cube_ = false;
+  /// The branch for which the open loop runs only the first gangs.
+  const ir::Op* prefix_branch_ = nullptr;
   /// By the op's id, the destinations of the ops being written. A branch has no head.
   std::unordered_map<std::uint32_t, LoopDestinations> open_;
   std::optional<Destination> returns_;
@@ -128,18 +132,52 @@ void ControlWriter::block(const ir::Block& block, bool at_cube) {
     if (op.has(ir::Terminator)) {
       terminator(op, at_cube);
     } else if (op.code == Opcode::SyncCube) {
-      if (splits_cube_) frame_.leave_gangs();
-    } else if (op.code == Opcode::Alloc || op.code == Opcode::View || op.code == Opcode::SyncPlane) {
+      if (splits_cube_ && !ends_block(op)) frame_.leave_gangs();
+    } else if (op.code == Opcode::Alloc || op.code == Opcode::View || op.code == Opcode::SyncPlane ||
+               frame_.defer(op)) {
       continue;
     } else if (at_cube && frame_.is_cube_wide(op)) {
       frame_.compute_cube_wide(op);
     } else if (at_cube && op.has(ir::HasRegions) && needs_cube_level(op)) {
       region_op(op, true);
     } else {
-      frame_.enter_gangs();
+      if (!frame_.in_gangs()) enter_gangs_for(op);
       op.has(ir::HasRegions) ? region_op(op, false) : write_op_(op);
+      if (&op == prefix_branch_) frame_.leave_gangs();
     }
   }
+}
+
+// The terminator ends the loop over gangs anyway, and passes its values on with one copy fewer.
+bool ControlWriter::ends_block(const ir::Op& barrier) const {
+  const ir::Op* op = barrier.next;
+  while (op->effects() == ir::Pure && op->results.size() == 1 && !op->has(ir::HasRegions) && !op->callee &&
+         frame_.shapes.of(*op->result()).form == Shape::Cube) {
+    op = op->next;
+  }
+  return op->has(ir::Terminator);
+}
+
+// In `if (unit < limit)` or `if (unit == 0)`, alone between barriers, the later gangs have nothing to do.
+void ControlWriter::enter_gangs_for(const ir::Op& first) {
+  const Gangs& gangs = frame_.assembly.gangs;
+  const ir::Op* branch = first.code == Opcode::If ? &first : first.next;
+  const ir::Op* test = branch->code == Opcode::If ? branch->operands[0]->op : nullptr;
+  const bool is_alone = test && (branch == &first || test == &first) && branch->results.empty() &&
+                        branch->regions[1]->first->code == Opcode::Yield && !needs_cube_level(*branch) &&
+                        !frame_.shapes.flow(*branch).ends_units;
+  const bool is_zero = is_alone && test->code == Opcode::Equal && test->operands[1]->is_constant(0);
+  if (!splits_cube_ || gangs.has_spare_lanes() || !is_alone || (!is_zero && test->code != Opcode::Less)) {
+    return frame_.enter_gangs();
+  }
+  const ir::Op* unit = test->operands[0]->from(Opcode::UnitPos);
+  const ir::Value& limit = *test->operands[1];
+  if (!unit || gangs.extent(static_cast<ir::Axis>(unit->attributes[0])) != gangs.units.count() ||
+      frame_.shapes.of(limit).form != Shape::Cube) {
+    return frame_.enter_gangs();
+  }
+  prefix_branch_ = branch;
+  frame_.enter_gangs_below(frame_.get(limit), limit.is_constant() && limit.bits <= gangs.lanes);
 }
 
 Destination ControlWriter::destination(const ir::List<ir::Value*>& values, bool at_cube) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/evaluate.hpp"
+#include "targets/llvm/lanes.hpp"
 #include "targets/llvm/pure_ops.hpp"
 
 namespace cubist::targets::llvm {
@@ -44,11 +45,10 @@ bool Frame::is_at_hand(const ir::Value& value) const {
 }
 
 bool Frame::is_cheap_to_redo(const ir::Value& value, int& budget) const {
-  if (is_at_hand(value)) return true;
+  if (is_at_hand(value) || shapes.of(value).form <= Shape::Cube) return true;
   if (!value.op || !is_plain(*value.op) || !value.type.is(ir::Bits) || --budget < 0) return false;
   const ir::Op& op = *value.op;
   if ((op.code == ir::Opcode::Div || op.code == ir::Opcode::Rem) && !op.operands[1]->is_constant()) return false;
-  if (!loop_ && shapes.of(value).form > Shape::Cube) return false;
   return std::all_of(op.operands.begin(), op.operands.end(), [&](const ir::Value* operand) {
     return shapes.of(*operand).is_scalar() && is_cheap_to_redo(*operand, budget);
   });
@@ -58,7 +58,10 @@ Reg Frame::get(const ir::Value& value) {
   if (value.is_constant()) return constant(type_of(value.type), value.bits);
   Place& place = values_[value.id];
   if (is_at_hand(value)) return place.reg;
-  if (int budget = redo_budget; is_cheap_to_redo(value, budget)) return compute(*this, *value.op);
+  int budget = redo_budget;
+  if (place.deferred_ops > 0 || (shapes.of(value).form > Shape::Cube && is_cheap_to_redo(value, budget))) {
+    return compute(*this, *value.op);
+  }
   if (!place.home) {
     place.home = lasting_variable(value);
     const ClosedLoop& origin = closed_[place.loop - 1];
@@ -75,6 +78,19 @@ Reg Frame::wide(const ir::Value& value) {
   if (shape.stride == 0) return copies;
   const auto stride = static_cast<std::uint64_t>(shape.stride);
   return out.binary("add", copies, constant_each(copies.type, [&](unsigned lane) { return lane * stride; }));
+}
+
+bool Frame::defer(const ir::Op& op) {
+  if (!is_plain(op) || op.result()->type != DType::Bool || shapes.of(*op.result()).form != Shape::Regular) return false;
+  unsigned ops = 1;
+  for (const ir::Value* operand : op.operands) {
+    if (shapes.of(*operand).is_scalar()) continue;
+    if (values_[operand->id].deferred_ops == 0) return false;
+    ops += values_[operand->id].deferred_ops;
+  }
+  if (ops > redo_budget) return false;
+  values_[op.result()->id] = {{}, elsewhere, {}, ops};
+  return true;
 }
 
 bool Frame::is_cube_wide(const ir::Op& op) const {
@@ -94,7 +110,7 @@ void Frame::compute_cube_wide(const ir::Op& op) {
 Variable Frame::variable(Type type) {
   // Without mask registers, LLVM would pack a vector of bools wherever it passes between blocks.
   const bool widens = type.is_bool() && type.count > 1 && assembly.isa < Isa::Avx512;
-  const Type stored = widens ? i32.with_count(type.count) : type;
+  const Type stored = (widens ? i32.with_count(type.count) : type).padded();
   return {type, stored, out.allocate(stored)};
 }
 
@@ -102,7 +118,7 @@ Variable Frame::lasting_variable(const ir::Value& value) {
   const Type held = type(value);
   if (shapes.of(value).form <= Shape::Cube) return variable(held);
   if (variables_tag_ == Tag::Any) variables_tag_ = assembly.globals.new_tag();
-  Variable array{held, held.is_bool() ? i8.with_count(held.count) : held, {}, true};
+  Variable array{held, stored_type(held).padded(), {}, true};
   const std::int64_t offset = assembly.reserve(array.stored.bytes() * assembly.gangs.count());
   out.at(Writer::prologue, [&] { array.address = out.advance(scratch, offset); });
   return array;
@@ -114,11 +130,11 @@ Reg Frame::address(const Variable& variable, const Reg& gang) {
 
 Reg Frame::read(const Variable& variable) {
   Reg stored = out.load(variable.stored, address(variable, gang()), variable.per_gang ? variables_tag_ : Tag::Any);
-  return variable.stored == variable.type ? stored : out.compare("slt", stored, 0);
+  return {variable.type, variable.stored.bits == variable.type.bits ? stored.name : out.compare("slt", stored, 0).name};
 }
 
 void Frame::write(const Variable& variable, const Reg& reg, const Reg& gang) {
-  const Reg stored = out.cast("sext", reg, variable.stored);
+  const Reg stored = out.cast("sext", {reg.type.padded(), reg.name}, variable.stored);
   out.store(stored, address(variable, gang), variable.per_gang ? variables_tag_ : Tag::Any);
 }
 
@@ -135,11 +151,14 @@ void Frame::start_cube(Label end) {
 }
 
 void Frame::enter_gangs() {
-  if (in_gangs()) return;
+  if (!in_gangs()) enter_gangs_below({}, assembly.gangs.count() == 1);
+}
+
+void Frame::enter_gangs_below(const Reg& limit, bool is_in_first_gang) {
   const Reg active = temporary(cube_mask_type(), ActiveUnits);
   if (!mask.is_full) out.store(mask.bits, active);
   const Writer::Mark before = out.mark();
-  loop_ = GangLoop{out.begin_loop(constant(i32, 0)), before, mask, skip};
+  loop_ = GangLoop{out.begin_loop(constant(i32, 0)), before, mask, skip, limit, is_in_first_gang};
   skip = out.new_label();
   if (mask.is_full) {
     mask = assembly.gangs.has_spare_lanes() ? spare_lanes_mask() : full_mask();
@@ -181,9 +200,12 @@ void Frame::leave_gangs(bool ends_cube) {
   if (updates_mask) store_gang_bits(constant(i1.with_count(lanes()), 0), active);
   out.jump(next);
   out.start(next);
-  const unsigned count = assembly.gangs.count();
   const Reg following = out.binary("add nuw nsw", gang(), 1);
-  out.end_loop(loop_->gangs, following, count == 1 ? constant(i1, 0) : out.compare("ne", following, count));
+  Reg again = loop_->is_single ? constant(i1, 0) : out.compare("ne", following, assembly.gangs.count());
+  if (const Reg& limit = loop_->unit_limit) {
+    again = out.binary("and", again, out.compare("ult", out.binary("mul", following, lanes()), limit));
+  }
+  out.end_loop(loop_->gangs, following, again);
 
   closed_.push_back({gang(), end});
   mask = loop_->cube_mask;
@@ -218,7 +240,9 @@ Reg Frame::bools(const Mask& of) {
   return of.bits.type.is_bool() ? of.bits : out.compare("slt", of.bits, 0);
 }
 
-Reg Frame::any(const Reg& bits) { return out.any(in_gangs() ? bools({bits}) : out.compare("ne", bits, 0)); }
+Reg Frame::any(const Reg& bits) {
+  return out.any(in_gangs() ? bools({bits}) : out.clear_padding(out.compare("ne", bits, 0)));
+}
 
 Mask Frame::where(FunctionRef<Reg()> condition) {
   if (in_gangs()) {

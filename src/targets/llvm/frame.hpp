@@ -65,6 +65,9 @@ public:
   /// What `get` gives.
   Type type(const ir::Value& value) const;
   void set(const ir::Value& value, Reg reg);
+  /// Leaves a comparison of positions to be computed at each use, which is often only on a rare path. Returns whether
+  /// the op is one.
+  bool defer(const ir::Op& op);
   /// Whether cube-level code could compute this op here, before the current loop over gangs.
   bool is_cube_wide(const ir::Op& op) const;
   void compute_cube_wide(const ir::Op& op);
@@ -82,11 +85,14 @@ public:
 
   // Levels
   bool in_gangs() const { return loop_.has_value() || !has_cube_level_; }
-  Reg gang() const { return loop_ ? loop_->gangs.value : constant(i32, 0); }
+  Reg gang() const { return loop_ && !loop_->is_single ? loop_->gangs.value : constant(i32, 0); }
   /// Makes this a kernel, which starts at cube level.
   void start_cube(Label end);
   /// Starts a loop over the gangs that have an active unit, unless one is open.
   void enter_gangs();
+  /// The same, for code that only the units below a linear position run. The limit is the same for the whole cube.
+  void enter_gangs_below(const Reg& limit, bool is_in_first_gang);
+
   /// Ends any open loop over gangs. With `ends_cube`, nothing follows that needs to know which units are left.
   void leave_gangs(bool ends_cube = false);
   /// Notes that units end in the open loop over gangs.
@@ -110,12 +116,15 @@ private:
     Reg reg;
     unsigned loop = cube_level;  ///< The loop over gangs in which `reg` can be used, counting from 1.
     std::optional<Variable> home;
+    unsigned deferred_ops = 0;  ///< How many ops each use computes.
   };
   struct GangLoop {
     Writer::Loop gangs;
     Writer::Mark before;
     Mask cube_mask;
     Label cube_skip;
+    Reg unit_limit;
+    bool is_single = false;
     bool loses_units = false;
   };
   struct ClosedLoop {
@@ -131,6 +140,7 @@ private:
   Type cube_mask_type() const;
   Type gang_mask_type() const;
   Mask spare_lanes_mask();
+
   void store_gang_bits(const Reg& bools, const Reg& masks);
 
   std::vector<Place> values_;

@@ -63,7 +63,7 @@ void ModuleWriter::op(Frame& frame, const Arrays& arrays, const ir::Op& op) {
   Reg result = op.code == Opcode::Load                     ? load(frame, arrays, op)
                : op.has(ir::Access)                        ? atomic(frame, arrays, op)
                : (op.info().effects & ir::Convergent) != 0 ? plane_op(frame, op)
-                                                           : compute(frame, op);
+                                                           : compute_or_skip(frame, op);
   if (!op.results.empty()) frame.set(*op.result(), std::move(result));
 }
 

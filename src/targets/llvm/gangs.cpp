@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 
 #include "ir/walk.hpp"
+#include "passes/analysis/memory.hpp"
 
 namespace cubist::targets::llvm {
 namespace {
@@ -16,7 +16,9 @@ constexpr unsigned shortest_row = 4;
 struct Survey {
   bool observes_plane = false;
   /// The bytes that one unit needs for its widest value.
-  std::uint64_t widest = 4;
+  std::uint64_t widest = 2;
+  /// The most bytes of floats and vectors that one unit carries round a loop.
+  std::uint64_t carried = 0;
 };
 
 Survey survey(const ir::Module& module) {
@@ -24,12 +26,16 @@ Survey survey(const ir::Module& module) {
   for (const ir::Function* function : module.functions) {
     walk(*function, [&](const ir::Op& op) {
       if ((op.info().effects & ir::Convergent) != 0 && op.code != ir::Opcode::SyncCube) found.observes_plane = true;
-      const auto note = [&](const ir::Value* value) {
-        // Scalar 64-bit integers are mostly indices, which stay out of the vector registers.
-        if (value->type.is_vector() || value->type.is_float())
-          found.widest = std::max(found.widest, value->type.size());
-      };
-      std::for_each(op.operands.begin(), op.operands.end(), note);
+      std::uint64_t total = 0;
+      for (const ir::Value* value : op.operands) {
+        // Scalar integers are mostly indices, which stay out of the vector registers.
+        const std::uint64_t size = value->type.is_vector() || value->type.is_float() ? value->type.size() : 0;
+        found.widest = std::max(found.widest, size);
+        total += size;
+      }
+      if (op.has(ir::Access))
+        found.widest = std::max(found.widest, std::min<std::uint64_t>(passes::accessed_type(op).size(), 4));
+      if (op.code == ir::Opcode::Loop) found.carried = std::max(found.carried, total);
     });
   }
   return found;
@@ -63,12 +69,15 @@ Gangs choose_gangs(const ir::Module& module, Isa isa) {
     return {units, plane, first_axis % plane == 0 ? first_axis : all};
   }
   const auto lanes_in = [&](unsigned registers) {
-    const std::uint64_t lanes = registers * register_bytes(isa) / found.widest;
+    // Rounding the size down lets vectors of three fill whole registers.
+    const std::uint64_t lanes = registers * register_bytes(isa) / std::bit_floor(found.widest);
     return std::bit_floor(static_cast<unsigned>(std::clamp<std::uint64_t>(lanes, 1, max_lanes)));
   };
   const unsigned row = first_axis >= std::min(shortest_row, lanes_in(1)) ? first_axis : all;
-  const char* tune = std::getenv("TUNE_REGISTERS");
-  return {units, fit(lanes_in(tune ? std::atoi(tune) : 2), lanes_in(1), row), row};
+  // Two registers to a value hide latency, unless that leaves too few for the accumulators.
+  const std::uint64_t register_file = std::uint64_t{isa == Isa::Avx512 ? 32U : 16U} * register_bytes(isa);
+  const bool is_crowded = found.carried * lanes_in(2) > register_file * 3 / 4;
+  return {units, fit(lanes_in(is_crowded ? 1 : 2), lanes_in(1), row), row};
 }
 
 }  // namespace cubist::targets::llvm

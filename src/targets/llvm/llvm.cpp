@@ -12,6 +12,7 @@
 #include "targets/llvm/arithmetic.hpp"
 #include "targets/llvm/functions.hpp"
 #include "targets/llvm/planes.hpp"
+#include "targets/llvm/unit_loops.hpp"
 
 namespace cubist::targets::llvm {
 namespace {
@@ -96,6 +97,7 @@ Code translate(ir::Module& module, Isa isa) {
   if (!std::has_single_bit(plane) || plane > 64) fail("the CPU cannot run planes of {} units; use 32", plane);
   passes::inline_calls(module, should_inline);
   passes::optimize(module);
+  passes::run(module, "even_out_unit_loops", even_out_unit_loops);
   passes::expand_ops(module, "the CPU", [&](const ir::Op& op) { return is_native(op, isa); });
   passes::inline_calls(module, should_inline);
   passes::run(module, "lower_plane_positions", lower_plane_positions);

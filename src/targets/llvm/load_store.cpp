@@ -62,7 +62,9 @@ Reg Transfer::whole_or_partial(bool just_as_fast, FunctionRef<Reg()> whole, Func
   return just_as_fast ? partial() : out_.either(out_.all(access_.taking_part()), whole, partial);
 }
 
+// Beyond a few registers of vectors, spreading the mask is slow to compile, and no faster than a loop over the lanes.
 bool Transfer::has_masked_move() const {
+  if (access_.unit().count > 1 && access_.wide().bytes() > 4 * register_bytes(isa_)) return false;
   return isa_ == Isa::Avx512 || (isa_ == Isa::Avx2 && access_.unit().bits >= 32);
 }
 
@@ -110,7 +112,7 @@ Reg Transfer::load_spaced() {
 Reg Transfer::load_masked() {
   const Type wide = access_.wide();
   const Reg start = access_.start();
-  const Reg mask = out_.stretch(access_.taking_part(), access_.unit().count);
+  const Reg mask = out_.clear_padding(out_.stretch(access_.taking_part(), access_.unit().count));
   return out_.call(wide, text_of("llvm.masked.load", wide.suffix(), ".p0"), {start, constant(i32, 1), mask, zero(wide)},
                    access_.tag());
 }
@@ -135,6 +137,7 @@ Reg Transfer::load() {
   const auto gathered = [&] { return gather(); };
   const std::int64_t apart = spacing();
   if (access_.stride() == 0) return load_one();
+  if (access_.may_touch_idle_lanes()) return whole();
   if (apart == 1 && has_masked_move()) {
     return whole_or_partial(access_.unit().count == 1, whole, [&] { return load_masked(); });
   }
@@ -147,7 +150,10 @@ Reg Transfer::load() {
     };
     return whole_or_partial(false, backward, gathered);
   }
-  return access_.may_be_contiguous() ? out_.either(access_.is_contiguous(), whole, gathered) : gather();
+  const std::optional<unsigned> likely = access_.likely_spacing();
+  if (!likely) return gather();
+  const auto one_for_all = [&] { return out_.tile(out_.load(access_.unit(), access_.start(), access_.tag()), lanes_); };
+  return out_.either(access_.has_spacing(*likely), [&] { return likely == 1U ? whole() : one_for_all(); }, gathered);
 }
 
 void Transfer::store_one() {
@@ -177,7 +183,7 @@ Reg Transfer::store_masked(const Reg& value) {
   const Reg mask = out_.shuffle(taking_part, zero(taking_part.type), count,
                                 [&](unsigned i) { return i % apart < width ? i / apart : lanes_; });
   return out_.call({}, text_of("llvm.masked.store", spread.type.suffix(), ".p0"),
-                   {spread, start, constant(i32, 1), mask}, access_.tag());
+                   {spread, start, constant(i32, 1), out_.clear_padding(mask)}, access_.tag());
 }
 
 Reg Transfer::scatter(const Reg& value) {
@@ -206,16 +212,20 @@ void Transfer::store() {
   const auto whole = [&] { return store_at(value, 0); };
   const auto scattered = [&] { return scatter(value); };
   const std::int64_t apart = spacing();
-  if (apart == 1) {
+  if (!access_.is_unmasked() && access_.may_touch_idle_lanes()) {
+    // A load cannot take its data from a masked store that is still in flight.
+    const Reg active = out_.stretch(access_.taking_part(), access_.unit().count);
+    store_at(out_.select(active, value, out_.load(value.type, access_.start(), access_.tag())), 0);
+  } else if (apart == 1) {
     // AVX2's masked stores are slow on AMD.
     const bool just_as_fast = isa_ == Isa::Avx512 && access_.unit().count == 1;
     whole_or_partial(just_as_fast, whole, [&] { return has_masked_move() ? store_masked(value) : scatter(value); });
-  } else if (apart > 1 && apart <= widest_spacing && isa_ == Isa::Avx512) {
+  } else if (apart > 1 && apart <= widest_spacing && isa_ == Isa::Avx512 && has_masked_move()) {
     store_masked(value);
   } else if (apart == -1) {
     whole_or_partial(false, [&] { return store_at(reversed(value), *access_.stride() * (lanes_ - 1)); }, scattered);
-  } else if (access_.may_be_contiguous()) {
-    out_.either(access_.is_contiguous(), whole, scattered);
+  } else if (access_.likely_spacing() == 1U) {
+    out_.either(access_.has_spacing(1), whole, scattered);
   } else {
     scatter(value);
   }

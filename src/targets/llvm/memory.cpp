@@ -1,5 +1,7 @@
 #include "targets/llvm/memory.hpp"
 
+#include <algorithm>
+
 #include "ir/walk.hpp"
 #include "passes/analysis/memory.hpp"
 #include "targets/llvm/lanes.hpp"
@@ -29,6 +31,7 @@ struct Usage {
   std::vector<const ir::Op*> allocs;
   /// By root: the size of all its accesses, if they have one size and fall on multiples of it, or else 0.
   std::unordered_map<const ir::Value*, std::uint64_t> granules;
+  std::uint64_t widest_access = 0;
   bool has_barrier = false;
 };
 
@@ -40,6 +43,7 @@ Usage find_usage(const ir::Function& function) {
     if (!op.has(ir::Access)) return;
     const Root root = root_and_offset(*op.memory());
     const std::uint64_t size = passes::accessed_type(op).size();
+    usage.widest_access = std::max(usage.widest_access, size);
     const bool fits = (root.offset + op.offset()) % static_cast<std::int64_t>(size) == 0 &&
                       op.memory()->type.element().size() % size == 0;
     std::uint64_t& granule = usage.granules.try_emplace(root.value, size).first->second;
@@ -48,11 +52,22 @@ Usage find_usage(const ir::Function& function) {
   return usage;
 }
 
+/// Whether the value is made of uniform values and quotients, as a row number is, so that a gang mostly has just one.
+bool changes_seldom(const Shapes& shapes, const ir::Value& value, unsigned depth) {
+  if (shapes.of(value).is_uniform()) return true;
+  if (!value.op || value.op->operands.empty() || value.op->has(ir::HasRegions) || depth == 0) return false;
+  const ir::Op& op = *value.op;
+  return op.code == Opcode::Div || op.code == Opcode::ShiftRight ||
+         std::all_of(op.operands.begin(), op.operands.end(),
+                     [&](const ir::Value* operand) { return changes_seldom(shapes, *operand, depth - 1); });
+}
+
 }  // namespace
 
 Arrays::Arrays(Frame& frame, const ir::Function& function) {
   Assembly& assembly = frame.assembly;
   Usage usage = find_usage(function);
+  const std::uint64_t margin = usage.widest_access * (frame.lanes() - 1);
   std::uint64_t stack_bytes = 0;
   const auto in_scratch = [&](std::uint64_t bytes) {
     return frame.out.advance(frame.scratch, assembly.reserve(bytes));
@@ -65,7 +80,10 @@ Arrays::Arrays(Frame& frame, const ir::Function& function) {
     if (pointer.space() == ir::Space::Constant) {
       array.address = assembly.globals.table(alloc->text);
     } else if (pointer.space() == ir::Space::Shared) {
+      assembly.reserve(margin);
       array.address = in_scratch(bytes);
+      array.has_margins = true;
+      assembly.reserve(margin);
     } else {
       const std::uint64_t granule = usage.granules[alloc->result()];
       const std::uint64_t gang_bytes = bytes * frame.lanes();
@@ -117,24 +135,40 @@ Access::Access(Frame& frame, const Arrays& arrays, const ir::Op& op)
   }
 }
 
-Reg Access::wide_index() const {
-  const Reg index = frame_.wide(*op_.index());
-  return frame_.out.resize(index, is_short_ ? 32 : 64);
+Reg Access::wide_index(const ir::Value& index) const {
+  return frame_.out.resize(frame_.wide(index), is_short_ ? 32 : 64);
 }
 
-bool Access::may_be_contiguous() const {
+const ir::Value& Access::varying_part() const {
+  const ir::Value* part = op_.index();
+  while (const ir::Op* sum = is_short_ ? part->from(Opcode::Add) : nullptr) {
+    const unsigned varying = frame_.shapes.of(*sum->operands[0]).is_uniform() ? 1 : 0;
+    if (!frame_.shapes.of(*sum->operands[1 - varying]).is_uniform()) break;
+    part = sum->operands[varying];
+  }
+  return *part;
+}
+
+std::optional<unsigned> Access::likely_spacing() const {
   const Shape index = frame_.shapes.of(*op_.index());
-  return !stride_ && (index.form == Shape::Regular || index.stride == 1) && array_.lane_step == 0 &&
-         step_ == unit_.bytes();
+  if (stride_ || array_.lane_step != 0 || (index.form != Shape::Regular && index.stride != 1)) return {};
+  if (changes_seldom(frame_.shapes, varying_part(), 4)) return 0;
+  return step_ == unit_.bytes() ? std::optional(1U) : std::nullopt;
 }
 
-Reg Access::is_contiguous() const {
+Reg Access::has_spacing(unsigned elements) const {
   Writer& out = frame_.out;
-  const Reg index = wide_index();
+  const Reg index = wide_index(varying_part());
   const Reg first = out.shuffle(index, frame_.lanes(), [](unsigned) { return 0U; });
-  const Reg expected = out.binary("add", first, constant_each(index.type, [](unsigned lane) { return lane; }));
-  const Reg matches = out.compare("eq", index, expected);
-  return out.all(is_unmasked() ? matches : out.binary("and", matches, taking_part()));
+  const Reg expected =
+      out.binary("add", first, constant_each(index.type, [&](unsigned lane) { return lane * elements; }));
+  const Reg matches = out.all(out.compare("eq", index, expected));
+  return is_unmasked() ? matches : out.binary("and", matches, out.all(taking_part()));
+}
+
+bool Access::may_touch_idle_lanes() const {
+  if (!is_unguarded() || stride_ != static_cast<std::int64_t>(unit_.bytes())) return false;
+  return array_.has_margins || (array_.lane_step != 0 && frame_.shapes.of(*op_.index()).is_uniform());
 }
 
 Reg Access::start() const {
@@ -152,7 +186,7 @@ Reg Access::addresses() const {
     return constant_each(Type::integer(fits ? 32 : 64, frame_.lanes()), [&](unsigned lane) { return lane * step; });
   };
   if (stride_) return out.advance(start(), each_lane(static_cast<std::uint64_t>(*stride_)), 1);
-  const Reg index = wide_index();
+  const Reg index = wide_index(*op_.index());
   // Gathers take 32-bit offsets, but scale them only by up to 8.
   const ir::Type type = op_.memory()->type;
   const std::uint64_t bytes = type.inner().size() * frame_.lanes();

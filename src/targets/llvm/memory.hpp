@@ -13,6 +13,8 @@ struct Array {
   std::uint64_t scale = 1;
   std::uint64_t lane_step = 0;
   std::uint64_t gang_step = 0;
+  /// Whether one thread has the array, with room on both sides for a gang's neighbouring accesses.
+  bool has_margins = false;
 };
 
 /// The arrays of one function.
@@ -43,10 +45,12 @@ public:
 
   /// The bytes from each lane's address to the next one's, if that is known.
   std::optional<std::int64_t> stride() const { return stride_; }
-  /// Whether the lanes may prove to touch neighbours, although that is not known.
-  bool may_be_contiguous() const;
-  /// Tests at run time that all lanes take part, and touch neighbours.
-  Reg is_contiguous() const;
+  /// The stride in elements, 0 or 1, that the lanes may well prove to have although none is known.
+  std::optional<unsigned> likely_spacing() const;
+  /// Tests at run time that all lanes take part, and lie so many elements apart.
+  Reg has_spacing(unsigned elements) const;
+  /// Whether idle lanes may read their neighbouring elements too, and write back what they read.
+  bool may_touch_idle_lanes() const;
   /// Lane 0's address.
   Reg start() const;
   Reg addresses() const;
@@ -62,7 +66,9 @@ public:
 
 private:
   /// As signed numbers.
-  Reg wide_index() const;
+  Reg wide_index(const ir::Value& index) const;
+  /// The index without its uniform terms, whose pattern a loop can test once for all its trips.
+  const ir::Value& varying_part() const;
 
   Frame& frame_;
   const ir::Op& op_;

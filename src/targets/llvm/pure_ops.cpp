@@ -99,6 +99,15 @@ Reg surely(Frame& frame, const ir::Value& condition, bool expected, unsigned dep
 
 Reg surely(Frame& frame, const ir::Value& condition, bool expected) { return surely(frame, condition, expected, 5); }
 
+Reg compute_or_skip(Frame& frame, const ir::Op& op) {
+  // A bounds check that has become a choice between vectors would spread its mask over all their components.
+  const bool spreads_mask = op.code == Opcode::Select && op.result()->type.is_vector() &&
+                            !op.operands[0]->type.is_vector() && !frame.shapes.of(*op.operands[0]).is_uniform();
+  const Reg all = spreads_mask ? surely(frame, *op.operands[0], true) : Reg{};
+  if (!all) return compute(frame, op);
+  return frame.out.either(all, [&] { return frame.wide(*op.operands[1]); }, [&] { return compute(frame, op); });
+}
+
 Reg compute(Frame& frame, const ir::Op& op) {
   Writer& out = frame.out;
   const ir::Value& result = *op.result();

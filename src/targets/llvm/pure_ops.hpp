@@ -8,6 +8,9 @@ namespace cubist::targets::llvm {
 /// The result of a pure op that has no regions. It adds no blocks.
 Reg compute(Frame& frame, const ir::Op& op);
 
+/// The same, but it may branch around work that is seldom needed.
+Reg compute_or_skip(Frame& frame, const ir::Op& op);
+
 /// A scalar test, far cheaper than asking each lane, which implies that the bool is `expected` in all lanes. Empty if
 /// there is none.
 Reg surely(Frame& frame, const ir::Value& condition, bool expected);

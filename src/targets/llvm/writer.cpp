@@ -17,14 +17,21 @@ std::string scalar_literal(Type type, std::uint64_t bits) {
   return std::to_string(number);
 }
 
-/// Written so even for one element.
+/// Written so even for one element, and with no padding.
 std::string vector_type(Type type) { return text_of("<", type.count, " x ", type.scalar(), ">"); }
+
+/// The indices of a `shufflevector` that gives `count` elements.
+std::string shuffle_order(unsigned count, FunctionRef<unsigned(unsigned)> source) {
+  std::string text = text_of(vector_type(i32.with_count(count)), " <");
+  for (unsigned i = 0; i < count; ++i) text += text_of(i == 0 ? "i32 " : ", i32 ", source(i));
+  return text + ">";
+}
 
 }  // namespace
 
 std::string Type::suffix() const {
   const std::string element = kind == Pointer ? "p0" : text_of(is_float() ? "f" : "i", bits);
-  return count == 1 ? text_of(".", element) : text_of(".v", count, element);
+  return count == 1 ? text_of(".", element) : text_of(".v", padded().count, element);
 }
 
 Type type_of(ir::Type type) {
@@ -39,22 +46,22 @@ Reg constant(Type type, std::uint64_t bits) {
   if (bits == 0) return {type, "zeroinitializer"};
   const Type element = type.scalar();
   return {type, text_of("shufflevector (<1 x ", element, "> <", constant(element, bits), ">, <1 x ", element,
-                        "> poison, <", type.count, " x i32> zeroinitializer)")};
+                        "> poison, <", type.padded().count, " x i32> zeroinitializer)")};
 }
 
 Reg constant_each(Type type, FunctionRef<std::uint64_t(unsigned)> element) {
   if (type.count == 1) return constant(type, element(0));
   std::string text = "<";
-  for (unsigned i = 0; i < type.count; ++i) {
+  for (unsigned i = 0; i < type.padded().count; ++i) {
     if (i > 0) text += ", ";
-    append(text, constant(type.scalar(), element(i)));
+    append(text, constant(type.scalar(), i < type.count ? element(i) : 0));
   }
   return {type, text + ">"};
 }
 
 void append(std::string& text, Type type) {
   if (type.count > 1) {
-    text += vector_type(type);
+    text += vector_type(type.padded());
   } else if (type.bits == 0) {
     text += "void";
   } else if (type.kind == Type::Pointer) {
@@ -187,13 +194,22 @@ Reg Writer::shuffle(const Reg& a, const Reg& b, unsigned count, FunctionRef<unsi
     if (from.type.count == 1) return from;
     return instruction(a.type.scalar(), "extractelement ", from, ", i32 ", source(0) % a.type.count);
   }
-  const Type indices = i32.with_count(count);
-  const Reg order = is_splat ? constant(indices, 0) : constant_each(indices, [&](unsigned i) { return source(i); });
+  const Type result = a.type.with_count(count);
+  const auto padded_source = [&](unsigned i) {
+    const unsigned from = source(std::min(i, count - 1));
+    return from < a.type.count ? from : from - a.type.count + a.type.padded().count;
+  };
+  const std::string order =
+      is_splat ? text_of(constant(i32.with_count(count), 0)) : shuffle_order(result.padded().count, padded_source);
   const Reg first = as_vector(a);
   const Reg second = as_vector(b);
-  const std::string type = vector_type(a.type);
-  return instruction(a.type.with_count(count), "shufflevector ", type, " ", first.name, ", ", type, " ", second.name,
-                     ", ", order);
+  const std::string type = vector_type(a.type.padded());
+  return instruction(result, "shufflevector ", type, " ", first.name, ", ", type, " ", second.name, ", ", order);
+}
+
+Reg Writer::clear_padding(const Reg& a) {
+  if (a.type == a.type.padded()) return a;
+  return binary("and", a, constant_each(a.type, [](unsigned) { return ~std::uint64_t{0}; }));
 }
 
 Reg Writer::shuffle(const Reg& a, unsigned count, FunctionRef<unsigned(unsigned)> source) {
@@ -238,11 +254,18 @@ Reg Writer::advance(const Reg& pointer, std::int64_t bytes) {
 }
 
 Reg Writer::load(Type type, const Reg& pointer, Tag tag) {
-  return instruction(type, "load ", type, ", ", pointer, ", align 1", tag);
+  if (type == type.padded()) return instruction(type, "load ", type, ", ", pointer, ", align 1", tag);
+  const std::string exact = vector_type(type);
+  const Reg value = instruction(type, "load ", exact, ", ", pointer, ", align 1", tag);
+  return instruction(type, "shufflevector ", exact, " ", value.name, ", ", exact, " zeroinitializer, ",
+                     shuffle_order(type.padded().count, [](unsigned i) { return i; }));
 }
 
 void Writer::store(const Reg& value, const Reg& pointer, Tag tag) {
-  statement("store ", value, ", ", pointer, ", align 1", tag);
+  if (value.type == value.type.padded()) return statement("store ", value, ", ", pointer, ", align 1", tag);
+  const Reg exact = instruction(value.type, "shufflevector ", value, ", ", value.type, " poison, ",
+                                shuffle_order(value.type.count, [](unsigned i) { return i; }));
+  statement("store ", vector_type(value.type), " ", exact.name, ", ", pointer, ", align 1", tag);
 }
 
 void Writer::start(Label label) {

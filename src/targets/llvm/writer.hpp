@@ -1,6 +1,7 @@
 // Writing LLVM IR as text that every LLVM from 16 on reads.
 #pragma once
 
+#include <bit>
 #include <concepts>
 #include <cstdint>
 #include <deque>
@@ -14,7 +15,8 @@
 
 namespace cubist::targets::llvm {
 
-/// An LLVM scalar, or a vector of `count` of them.
+/// An LLVM scalar, or a vector of `count` of them. Registers are padded to a power of two, since LLVM takes any other
+/// vector apart wherever it passes between blocks.
 struct Type {
   enum Kind : std::uint8_t { Integer, Float, Pointer };
 
@@ -27,6 +29,7 @@ struct Type {
   static constexpr Type pointer(unsigned count = 1) { return {Pointer, 64, count}; }
 
   Type with_count(unsigned new_count) const { return {kind, bits, new_count}; }
+  Type padded() const { return with_count(std::bit_ceil(count)); }
   Type scalar() const { return with_count(1); }
   bool is_float() const { return kind == Float; }
   bool is_bool() const { return bits == 1; }
@@ -51,7 +54,7 @@ struct Reg {
 
 /// A constant with these bits in each element.
 Reg constant(Type type, std::uint64_t bits);
-/// A constant with the given bits in each element.
+/// A constant with the given bits in each element, and zeros for padding.
 Reg constant_each(Type type, FunctionRef<std::uint64_t(unsigned)> element);
 
 enum class Label : unsigned {};
@@ -147,8 +150,10 @@ public:
   /// a b c becomes a a b b c c.
   Reg stretch(const Reg& a, unsigned times);
   Reg concat(ir::Items<Reg> parts);
-  /// An integer with a bit for each bool.
-  Reg pack(const Reg& bools) { return bitcast(bools, Type::integer(bools.type.count)); }
+  /// Sets the padding to zeros.
+  Reg clear_padding(const Reg& a);
+  /// An integer with a bit for each bool, the padding included.
+  Reg pack(const Reg& bools) { return bitcast(bools, Type::integer(bools.type.padded().count)); }
   Reg any(const Reg& bools) { return compare("ne", pack(bools), 0); }
   Reg all(const Reg& bools) { return compare("eq", pack(bools), ~std::uint64_t{0}); }
 
