@@ -17,7 +17,7 @@ namespace {
 Expr moderate_rough_exp2(Expr x) {
   const Whole n = nearest_whole(x);
   const Expr rest = x - n.value;
-  return fma(rest, polynomial(rest, fitted::rough_exp2), 1.0) * from_bits(n.exponent() + Format(x).one);
+  return fma(rest, polynomial(rest, fitted::rough_exp2), 1.0) * n.power_of_two();
 }
 
 Expr rough_exp2(Expr x) { return moderate_rough_exp2(at_least(at_most(x, 128), -127)); }

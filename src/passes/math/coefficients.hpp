@@ -27,6 +27,13 @@ inline constexpr Numbers exp{
     {0x1.0000000000012p0, 0x1.ffffffffffddep-2, 0x1.555555554d754p-3, 0x1.55555555a2916p-5, 0x1.1111112aaa46ep-7,
      0x1.6c16c08fcf2c4p-10, 0x1.a01980aaa9697p-13, 0x1.a01be11aebb76p-16, 0x1.72f431cbac62p-19, 0x1.26c9359ef762dp-22}};
 
+/// P, where exp(r) / 2 = 1 / 2 + r P(r), likewise.
+/// Error: 2^-28.7, 2^-52.4.
+inline constexpr Numbers half_exp{
+    {0x1p-1, 0x1.fffffap-3, 0x1.555492p-4, 0x1.555a02p-6, 0x1.12399ap-8, 0x1.6978cp-11},
+    {0x1.0000000000012p-1, 0x1.ffffffffffddep-3, 0x1.555555554d754p-4, 0x1.55555555a2916p-6, 0x1.1111112aaa46ep-8,
+     0x1.6c16c08fcf2c4p-11, 0x1.a01980aaa9697p-14, 0x1.a01be11aebb76p-17, 0x1.72f431cbac62p-20, 0x1.26c9359ef762dp-23}};
+
 /// P, where 2^r = 1 + r P(r), for |r| up to 1 / 2.
 /// Error: 2^-23.9, 2^-52.4.
 inline constexpr Numbers exp2{{0x1.62e424p-1, 0x1.ebf9b6p-3, 0x1.c6babap-5, 0x1.3cec46p-7, 0x1.5aac78p-10},
@@ -53,9 +60,12 @@ inline constexpr Numbers sinh{
     {0x1.5554bp-3, 0x1.1227b2p-7},
     {0x1.5555555555559p-3, 0x1.111111110f624p-7, 0x1.a01a01b0250b3p-13, 0x1.71ddf79e1b10dp-19, 0x1.af601c6f20d1cp-26}};
 
-/// P, where tanh(r) = r + r^3 P(r^2), for r^2 up to 0.49.
-/// Error: 2^-25.9, none.
-inline constexpr Numbers tanh{{-0x1.5554f6p-2, 0x1.10fb0ap-3, -0x1.b6c362p-5, 0x1.4939c2p-6, -0x1.50e2b6p-8}, {}};
+/// P, where expm1(2 r) / 2 = r + r^2 P(r), for |r| up to log(2) / 4.
+/// Error: 2^-26.1, 2^-55.6.
+inline constexpr Numbers half_expm1{
+    {0x1p0, 0x1.5554b2p-1, 0x1.5554c8p-2, 0x1.122678p-3, 0x1.6d7212p-5},
+    {0x1.0000000000005p0, 0x1.555555555555cp-1, 0x1.55555555520ebp-2, 0x1.111111110e7aep-3, 0x1.6c16c17f3b2ecp-5,
+     0x1.a01a01b5a2587p-7, 0x1.a019a67767d41p-9, 0x1.71ddea60273a7p-11, 0x1.28a2bc52d2385p-13, 0x1.af763db09a747p-16}};
 
 /// P, where log(1 + f) = f + f^2 P(f), for f from -0.293 to 0.415.
 /// Error: 2^-24.9, none.

@@ -14,13 +14,13 @@ Expr sinh(Expr x);
 Expr cosh(Expr x);
 Expr tanh(Expr x);
 
-/// A float near 1, times the power of 2 that `Whole::exponent` gave.
+/// A float near 1, times 2^n.
 struct Scaled {
   Expr significand;
-  Expr exponent;
+  Whole n;
 
   /// Right only if the result is a normal number.
-  Expr normal_value() const { return from_bits(to_bits(significand) + exponent); }
+  Expr normal_value() const { return from_bits(to_bits(significand) + n.exponent()); }
   /// Overflows and underflows as it should. `x` is the exponential's argument, and `limit` is about where its results
   /// stop being normal; well past that, or for a NaN, only `x` counts.
   Expr any_value(Expr x, double limit) const;

@@ -56,7 +56,7 @@ Scaled long_exp(Pair x) {
   const Expr high = fma(n.value, -ln2[0], x.high);
   const Expr low = fma(n.value, -ln2[1], x.low);
   const Expr rest = high + low;
-  return {high + fma(rest * rest, polynomial(rest, fitted::expm1), low) + 1.0, n.exponent()};
+  return {high + fma(rest * rest, polynomial(rest, fitted::expm1), low) + 1.0, n};
 }
 
 Expr is_whole(Expr x) { return x.apply(ir::Opcode::Trunc) == x; }

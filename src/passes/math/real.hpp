@@ -66,6 +66,8 @@ struct Whole {
   Expr odd() const { return bits << (bits.type().scalar_bits() - 1); }
   /// What to add to a float's bits to multiply it by 2 to this power.
   Expr exponent() const { return bits << Format(value).fraction_width; }
+  /// Right only if it is a normal number.
+  Expr power_of_two() const { return from_bits(exponent() + Format(value).one); }
 };
 /// The whole number nearest to `x * factor`.
 Whole nearest_whole(Expr x, double factor = 1);
