@@ -142,6 +142,7 @@ struct DTypeOf<e2m1x2> {
 
 /// flex32 reports the range and precision that it promises, which are those of f16.
 template <cubist::DType Type, class Storage>
+// NOLINTNEXTLINE(bugprone-std-namespace-modification): a program may specialise this for its own types
 class std::numeric_limits<cubist::NarrowFloat<Type, Storage>> {
   using T = cubist::NarrowFloat<Type, Storage>;
   static constexpr cubist::DType promised = Type == cubist::DType::Flex32 ? cubist::DType::F16 : Type;

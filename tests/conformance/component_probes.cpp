@@ -159,9 +159,9 @@ Column operand_for(Batch& batch, Opcode code, Type type, unsigned position) {
 
 void probe_components(Batch& batch, Opcode code, Type type) {
   std::vector<Column> operands;
-  std::vector<Value*> values;
-  for (unsigned i = 0; i < info(code).operands.size(); ++i) {
-    values.push_back(operands.emplace_back(operand_for(batch, code, type, i)).value);
+  std::vector<Value*> values(info(code).operands.size());
+  for (unsigned i = 0; i < values.size(); ++i) {
+    values[i] = operands.emplace_back(operand_for(batch, code, type, i)).value;
   }
   Value* result = batch.builder().emit(code, values);
   if (type.is(Complex)) {

@@ -15,8 +15,8 @@ namespace {
 
 using Reals = std::vector<double>;
 using Integers = std::vector<std::int64_t>;
-using RealVec = Vec<double>;
-using IntegerVec = Vec<std::int64_t>;
+template <class Wide>
+using Formula = Vec<Wide> (*)(const Vec<Wide>&, const Vec<Wide>&);
 
 constexpr double inf = std::numeric_limits<double>::infinity();
 constexpr double nan = std::numeric_limits<double>::quiet_NaN();
@@ -51,8 +51,8 @@ constexpr double few_ulps = 4 * static_cast<double>(std::numeric_limits<T>::epsi
 
 /// Operands and results travel as the widest type of their kind, and each case casts to the type that it is about.
 template <class Wide>
-std::vector<Wide> map(const Queue& queue, Vec<Wide> (*op)(Vec<Wide>, Vec<Wide>), const std::vector<Wide>& a,
-                      const std::vector<Wide>& b, unsigned width) {
+std::vector<Wide> map(const Queue& queue, Formula<Wide> op, const std::vector<Wide>& a, const std::vector<Wide>& b,
+                      unsigned width) {
   const Buffer<Wide> out = queue.zeros<Wide>(a.size());
   const auto body = [op](Slice<const Vec<Wide>> x, Slice<const Vec<Wide>> y, Slice<Vec<Wide>> results) {
     results[unit_pos()] = op(x[unit_pos()], y[unit_pos()]);
@@ -62,26 +62,24 @@ std::vector<Wide> map(const Queue& queue, Vec<Wide> (*op)(Vec<Wide>, Vec<Wide>),
   return queue.read(out);
 }
 
-class MapsValues : public OnDevice {
+class Known : public OnDevice {
 protected:
-  Reals reals(RealVec (*op)(RealVec, RealVec), const Reals& a, const Reals& b = {}, unsigned width = 1) const {
+  Reals reals(Formula<double> op, const Reals& a, const Reals& b = {}, unsigned width = 1) const {
     return map(queue(), op, a, b, width);
   }
-  Integers integers(IntegerVec (*op)(IntegerVec, IntegerVec), const Integers& a, const Integers& b = {},
-                    unsigned width = 1) const {
+  Integers integers(Formula<std::int64_t> op, const Integers& a, const Integers& b = {}, unsigned width = 1) const {
     return map(queue(), op, a, b, width);
   }
 };
 
-class Known : public MapsValues {};
 INSTANTIATE_TEST_SUITE_P(, Known, testing::ValuesIn(backend_names()), [](const auto& test) { return test.param; });
 
 // The value of a formula in `x` and `y`, which are the operands cast to `T`.
-#define FORMULA(Wide, T, ...)                   \
-  [](Vec<Wide> a, Vec<Wide> b) -> Vec<Wide> {   \
-    [[maybe_unused]] const auto x = cast<T>(a); \
-    [[maybe_unused]] const auto y = cast<T>(b); \
-    return cast<Wide>(__VA_ARGS__);             \
+#define FORMULA(Wide, T, ...)                               \
+  [](const Vec<Wide>& a, const Vec<Wide>& b) -> Vec<Wide> { \
+    [[maybe_unused]] const auto x = cast<T>(a);             \
+    [[maybe_unused]] const auto y = cast<T>(b);             \
+    return cast<Wide>(__VA_ARGS__);                         \
   }
 #define REAL(T, ...) FORMULA(double, T, __VA_ARGS__)
 #define INTEGER(T, ...) FORMULA(std::int64_t, T, __VA_ARGS__)

@@ -41,12 +41,10 @@ bool is_minimal(const Op& op) {
   return !op.has(Each) || !is_narrow(type);
 }
 
-void run_in_software(Batch& batch) {
-  // A byte's word may reach outside its array, which this option allows.
-  static const auto checker = backends::check::open({.lenient = true, .ptx_memory = true});
+void run_in_software(Batch& batch, backends::Driver& checker = lenient_checker()) {
   batch.finish();
   passes::expand_ops(batch.module(), "the test", is_minimal);
-  batch.run(*checker);
+  batch.run(checker);
 }
 
 void run_family_in_software(Family family, unsigned classes, bool (*wanted)(Type)) {
@@ -142,6 +140,8 @@ TEST(Narrow, FusedMultiplyAddRoundsOnce) {
 }
 
 TEST(Narrow, ByteAtomicsFindTheirWordFromAnyAddress) {
+  // The first byte's word starts before its array, which this option allows.
+  const auto checker = backends::check::open({.lenient = true, .ptx_memory = true});
   for (const std::int64_t start : {1, 2, 3}) {
     Batch batch(8);
     Builder& builder = batch.builder();
@@ -150,7 +150,7 @@ TEST(Narrow, ByteAtomicsFindTheirWordFromAnyAddress) {
     Value* bytes = batch.memory(DType::U8, Words(12, 0xff), after);
     Value* shifted = builder.emit_as(bytes->type, Opcode::View, {bytes}, {start});
     builder.emit(Opcode::AtomicAdd, {shifted, batch.position(), builder.boolean(true), builder.constant(DType::U8, 2)});
-    run_in_software(batch);
+    run_in_software(batch, *checker);
   }
 }
 
