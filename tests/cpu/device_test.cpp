@@ -111,6 +111,35 @@ TEST_P(CpuDevice, ThreadsCompileAndLaunchTogether) {
   for (int i = 0; i < 8; ++i) threads.emplace_back([&] { EXPECT_EQ(run(mirror), expected); });
 }
 
+TEST_P(CpuDevice, AnObjectFileLoadsAsOftenAsItIsAsked) {
+  const TestKernel copy{.body = "store %out, %i, true, %x", .units = 8};
+  const targets::Code object = driver().assemble(driver().translate(*ir::parse(copy.text())));
+  EXPECT_EQ(object.text.substr(1, 3), "ELF");
+  for (int round = 0; round < 2; ++round) {
+    auto first = driver().load(object);
+    const auto second = driver().load(object);
+    first.reset();
+    Words out(8);
+    const std::array<std::uint64_t, 3> slots{reinterpret_cast<std::uint64_t>(test_input().data()),
+                                             reinterpret_cast<std::uint64_t>(out.data())};
+    driver().create_stream()->launch(*second, 1, slots);
+    EXPECT_EQ(out, Words(test_input().begin(), test_input().begin() + 8));
+  }
+}
+
+TEST_P(CpuDevice, NamesAndSourceLinesReachTheObjectFileAsText) {
+  const auto module = ir::parse(R"(cubist 1
+    launch units(1, 1, 1) plane(32)
+    kernel "odd \" name\0a"(%out: ptr<global, [u32]>) {
+      store %out, u32(0), true, u32(1) @"a \"b\".cpp":7
+      return
+    })");
+  const targets::Code object = driver().assemble(targets::llvm::translate(*module, GetParam(), true));
+  EXPECT_TRUE(contains(object.entry, "cubist.odd___name_."));
+  EXPECT_NE(object.text.find(".debug_line"), std::string::npos);
+  EXPECT_NE(object.text.find("a \"b\".cpp"), std::string::npos);
+}
+
 TEST_P(CpuDevice, ALargeFillRepeatsAPatternOfAnySize) {
   constexpr std::size_t count = 1'000'001;
   const std::array pattern{std::byte{1}, std::byte{2}, std::byte{3}};
@@ -123,6 +152,7 @@ TEST_P(CpuDevice, ALargeFillRepeatsAPatternOfAnySize) {
 }
 
 TEST_P(CpuDevice, MoreMemoryThanTheMachineHasIsRefused) {
+  EXPECT_THROW(driver().allocate(std::size_t{1} << 50), OutOfMemory);
   EXPECT_ERROR("cannot allocate 1125899906842624 bytes", driver().allocate(std::size_t{1} << 50));
 }
 

@@ -1,8 +1,6 @@
 #include "backends/backend.hpp"
 
-#include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
 
 #include <algorithm>
 #include <cstring>
@@ -11,7 +9,7 @@
 #include "backends/cpu/host.hpp"
 #include "backends/cpu/program.hpp"
 #include "support/fail.hpp"
-#include "support/function_ref.hpp"
+#include "support/parallel_copy.hpp"
 
 namespace cubist::backends {
 namespace cpu {
@@ -19,26 +17,10 @@ namespace {
 
 using targets::llvm::Isa;
 
-/// A thread copies or fills at least about this much.
-constexpr std::size_t bytes_per_task = std::size_t{1} << 20;
 /// As much as any GPU has, so that every GPU's kernel runs here.
 constexpr std::size_t max_shared_bytes = std::size_t{256} << 10;
 
 std::byte* pointer(Address address) { return reinterpret_cast<std::byte*>(address); }
-
-/// Calls `work(first, count)` for parts of an array, on several threads if it is large.
-void split(std::size_t count, std::size_t element_size, FunctionRef<void(std::size_t, std::size_t)> work) {
-  const std::size_t grain = 2 * bytes_per_task / element_size + 1;
-  if (count <= grain) return work(0, count);
-  tbb::parallel_for(tbb::blocked_range<std::size_t>(0, count, grain),
-                    [&](const tbb::blocked_range<std::size_t>& part) { work(part.begin(), part.size()); });
-}
-
-void copy_bytes(void* to, const void* from, std::size_t bytes) {
-  split(bytes, 1, [&](std::size_t first, std::size_t count) {
-    std::memcpy(static_cast<std::byte*>(to) + first, static_cast<const std::byte*>(from) + first, count);
-  });
-}
 
 void repeat(std::byte* to, std::span<const std::byte> pattern, std::size_t count) {
   const std::size_t bytes = pattern.size() * count;
@@ -63,32 +45,53 @@ public:
   void launch(const Program& program, const Dim3& cubes, std::span<const std::uint64_t> arguments) override {
     static_cast<const CpuProgram&>(program).launch(cubes, arguments.data());
   }
-  void write(Address to, const void* from, std::size_t bytes) override { copy_bytes(pointer(to), from, bytes); }
-  void read(void* to, Address from, std::size_t bytes) override { copy_bytes(to, pointer(from), bytes); }
-  void copy(Address to, Address from, std::size_t bytes) override { copy_bytes(pointer(to), pointer(from), bytes); }
+  void write(Address to, const void* from, std::size_t bytes) override { parallel_copy(pointer(to), from, bytes); }
+  void read(void* to, Address from, std::size_t bytes) override { parallel_copy(to, pointer(from), bytes); }
+  void copy(Address to, Address from, std::size_t bytes) override { parallel_copy(pointer(to), pointer(from), bytes); }
   void fill(Address to, std::span<const std::byte> pattern, std::size_t count) override {
-    split(count, pattern.size(),
-          [&](std::size_t first, std::size_t part) { repeat(pointer(to) + first * pattern.size(), pattern, part); });
+    split_array(count, pattern.size(), [&](std::size_t first, std::size_t part) {
+      repeat(pointer(to) + first * pattern.size(), pattern, part);
+    });
   }
   void wait() override {}
   void* native() const override { return nullptr; }
 };
 
+DeviceFeatures features(Isa isa) {
+  using enum DType;
+  DeviceFeatures found{.atomic_add = {I8, I16, I32, I64, U8, U16, U32, U64}};
+  found.arithmetic = found.atomic_add;
+  for (const DType type : {Flex32, F32, F64}) found.arithmetic.insert(type);
+  if (isa >= Isa::Avx2) found.conversion = {F16};
+  return found;
+}
+
 class CpuDriver final : public Driver {
 public:
   explicit CpuDriver(Isa isa) : isa_(isa) {
-    properties_.description = fmt::format("{} (LLVM {})", processor_name(), Jit::instance().llvm_version());
+    properties_.description = fmt::format("{} (LLVM {})", processor_name(), jit_.llvm_version());
     properties_.target = fmt::format("llvm:{}", name(isa));
     properties_.processors = static_cast<unsigned>(tbb::info::default_concurrency());
     properties_.load_bytes = register_bytes(isa);
     properties_.max_shared_bytes = max_shared_bytes;
     properties_.memory_bytes = physical_memory();
+    properties_.cache_bytes = last_cache_bytes();
+    properties_.features = features(isa);
   }
 
   const DeviceProperties& properties() const override { return properties_; }
 
-  targets::Code translate(ir::Module& module) override { return targets::llvm::translate(module, isa_); }
-  std::unique_ptr<Program> load(const targets::Code& code) override { return std::make_unique<CpuProgram>(code); }
+  targets::Code translate(ir::Module& module) override {
+    return targets::llvm::translate(module, isa_, jit_.is_profiled());
+  }
+  targets::Code assemble(targets::Code code) override { return jit_.assemble(std::move(code)); }
+  std::unique_ptr<Program> load(const targets::Code& code) override {
+    return std::make_unique<CpuProgram>(jit_.assemble(code));
+  }
+  // The code is tuned for its instruction set, and not for this processor.
+  std::string version() const override {
+    return fmt::format("LLVM {}{}", jit_.llvm_version(), jit_.is_profiled() ? " with lines" : "");
+  }
 
   Address allocate(std::size_t bytes) override { return reinterpret_cast<Address>(allocate_memory(bytes)); }
   void release(Address address) noexcept override { release_memory(pointer(address)); }
@@ -101,6 +104,7 @@ public:
 
 private:
   Isa isa_;
+  Jit& jit_ = Jit::instance();
   DeviceProperties properties_;
 };
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
@@ -76,13 +77,17 @@ std::string processor_name() {
 
 std::size_t physical_memory() { return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)); }
 
+std::size_t last_cache_bytes() {
+  return static_cast<std::size_t>(std::max({0L, sysconf(_SC_LEVEL2_CACHE_SIZE), sysconf(_SC_LEVEL3_CACHE_SIZE)}));
+}
+
 void* allocate_memory(std::size_t bytes) {
   const bool is_large = bytes >= huge_page;
   void* memory = nullptr;
   // The system may promise more than it has, and then kill the process that uses it.
   if ((is_large && bytes > physical_memory()) ||
       posix_memalign(&memory, is_large ? huge_page : targets::llvm::scratch_alignment, bytes) != 0) {
-    fail<DeviceError>("cannot allocate {} bytes on the cpu device, which has {}", bytes, physical_memory());
+    fail<OutOfMemory>("cannot allocate {} bytes on the cpu device, which has {}", bytes, physical_memory());
   }
 #ifdef MADV_HUGEPAGE
   if (is_large) madvise(memory, bytes, MADV_HUGEPAGE);

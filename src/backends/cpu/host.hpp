@@ -13,8 +13,10 @@ namespace cubist::backends::cpu {
 targets::llvm::Isa choose_isa();
 std::string processor_name();
 std::size_t physical_memory();
+/// 0 if unknown.
+std::size_t last_cache_bytes();
 
-/// Aligned to a cache line, and on huge pages if large. Throws a DeviceError if there is no room.
+/// Aligned to a cache line, and on huge pages if large. Throws an OutOfMemory if there is no room.
 void* allocate_memory(std::size_t bytes);
 void release_memory(void* memory) noexcept;
 

@@ -1,15 +1,20 @@
 #include "backends/cpu/jit.hpp"
 
 #include <sys/mman.h>
+#include <xxhash.h>
 
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 
 #include "support/fail.hpp"
 
 namespace cubist::backends::cpu {
 namespace {
 
+using Owned = std::unique_ptr<LlvmObject, void (*)(Handle)>;
+
+constexpr std::string_view object_extension = "o";
 constexpr const char* triple = "x86_64-unknown-linux-gnu";
 
 // The code arrives vectorised and optimised, so these only tidy what writing it leaves behind.
@@ -70,6 +75,11 @@ Jit::Jit() {
                                        relocation_position_independent, code_model_small);
   options_ = llvm_.CreatePassBuilderOptions();
 
+  if (const char* perf = std::getenv("CUBIST_PERF"); perf && std::string_view(perf) == "1") {
+    profiler_ = llvm_.CreatePerfJITEventListener();
+    if (!profiler_)
+      fail<DeviceError>("CUBIST_PERF is set, but libLLVM {} was built without LLVM_USE_PERF", llvm_version());
+  }
   Handle builder = llvm_.OrcCreateLLJITBuilder();
   llvm_.OrcLLJITBuilderSetObjectLinkingLayerCreator(builder, create_linker, this);
   llvm_.check("start its linker", llvm_.OrcCreateLLJIT(&jit_, builder));
@@ -80,9 +90,10 @@ Jit::Jit() {
   llvm_.OrcJITDylibAddGenerator(llvm_.OrcLLJITGetMainJITDylib(jit_), process);
 }
 
-Handle Jit::create_linker(void* jit, Handle session, const char*) {
-  return static_cast<Jit*>(jit)->llvm_.OrcCreateRTDyldObjectLinkingLayerWithMCJITMemoryManagerLikeCallbacks(
-      session, jit, [](void* owner) -> void* { return new Sections(static_cast<Jit*>(owner)->object_bytes_); },
+Handle Jit::create_linker(void* owner, Handle session, const char*) {
+  const Jit& jit = *static_cast<Jit*>(owner);
+  Handle linker = jit.llvm_.OrcCreateRTDyldObjectLinkingLayerWithMCJITMemoryManagerLikeCallbacks(
+      session, owner, [](void* self) -> void* { return new Sections(static_cast<Jit*>(self)->object_bytes_); },
       [](void*) {},
       [](void* context, std::uintptr_t size, unsigned alignment, unsigned, const char*) {
         return sections(context).allocate(size, alignment);
@@ -92,11 +103,14 @@ Handle Jit::create_linker(void* jit, Handle session, const char*) {
       },
       [](void* context, char** message) { return sections(context).make_executable(message); },
       [](void* context) { delete &sections(context); });
+  if (jit.profiler_) jit.llvm_.OrcRTDyldObjectLinkingLayerRegisterJITEventListener(linker, jit.profiler_);
+  return linker;
 }
 
-Handle Jit::compile(const targets::Code& code, const std::string& symbol) {
+targets::Code Jit::assemble(targets::Code code) {
+  if (code.extension == object_extension) return code;
   // The context owns the module.
-  const std::unique_ptr<LlvmObject, void (*)(Handle)> context(llvm_.ContextCreate(), llvm_.ContextDispose);
+  const Owned context(llvm_.ContextCreate(), llvm_.ContextDispose);
   Handle text = llvm_.CreateMemoryBufferWithMemoryRange(code.text.c_str(), code.text.size(), "kernel", 1);
   Handle module = nullptr;
   char* message = nullptr;
@@ -104,33 +118,55 @@ Handle Jit::compile(const targets::Code& code, const std::string& symbol) {
   if (std::getenv("CUBIST_VERIFY")) {
     llvm_.check("verify a kernel", llvm_.VerifyModule(module, verifier_returns_status, &message), message);
   }
-  llvm_.SetValueName2(llvm_.GetNamedFunction(module, code.entry.c_str()), symbol.data(), symbol.size());
+  Handle entry = llvm_.GetNamedFunction(module, code.entry.c_str());
+  const XXH128_hash_t hash = XXH3_128bits(code.text.data(), code.text.size());
+  code.entry += fmt::format(".{:016x}{:016x}", hash.high64, hash.low64);
+  llvm_.SetValueName2(entry, code.entry.data(), code.entry.size());
+
+  const std::scoped_lock lock(compiling_);
   llvm_.check("optimise a kernel", llvm_.RunPasses(module, passes, machine_, options_));
-  Handle object = nullptr;
+  Handle buffer = nullptr;
   llvm_.check("compile a kernel",
-              llvm_.TargetMachineEmitToMemoryBuffer(machine_, module, object_file, &message, &object), message);
-  return object;
+              llvm_.TargetMachineEmitToMemoryBuffer(machine_, module, object_file, &message, &buffer), message);
+  const Owned object(buffer, llvm_.DisposeMemoryBuffer);
+  code.text.assign(llvm_.GetBufferStart(buffer), llvm_.GetBufferSize(buffer));
+  code.extension = object_extension;
+  return code;
 }
 
-Jit::Kernel Jit::load(const targets::Code& code) {
-  Kernel kernel;  // Outlives the lock, which unloading takes.
-  const std::scoped_lock lock(mutex_);
-  const std::string symbol = fmt::format("cubist_kernel_{}", loaded_++);
-  Handle object = compile(code, symbol);
-  object_bytes_ = llvm_.GetBufferSize(object);
-  kernel.owner.reset(llvm_.OrcJITDylibCreateResourceTracker(llvm_.OrcLLJITGetMainJITDylib(jit_)));
-  llvm_.check("load a kernel", llvm_.OrcLLJITAddObjectFileWithRT(jit_, kernel.owner.get(), object));
+targets::llvm::Entry* Jit::load(const targets::Code& object) {
+  const std::scoped_lock lock(linking_);
+  if (const auto found = loaded_.find(object.entry); found != loaded_.end()) {
+    ++found->second.users;
+    return found->second.entry;
+  }
+  object_bytes_ = object.text.size();
+  Handle tracker = llvm_.OrcJITDylibCreateResourceTracker(llvm_.OrcLLJITGetMainJITDylib(jit_));
   std::uint64_t address = 0;
-  llvm_.check("link a kernel", llvm_.OrcLLJITLookup(jit_, &address, symbol.c_str()));
-  kernel.entry = reinterpret_cast<targets::llvm::Entry*>(address);
-  return kernel;
+  try {
+    Handle copy = llvm_.CreateMemoryBufferWithMemoryRangeCopy(object.text.data(), object.text.size(), "kernel");
+    llvm_.check("load a kernel", llvm_.OrcLLJITAddObjectFileWithRT(jit_, tracker, copy));
+    llvm_.check("link a kernel", llvm_.OrcLLJITLookup(jit_, &address, object.entry.c_str()));
+  } catch (const DeviceError&) {
+    remove(tracker);
+    throw;
+  }
+  auto* const entry = reinterpret_cast<targets::llvm::Entry*>(address);
+  loaded_[object.entry] = {tracker, entry, 1};
+  return entry;
 }
 
-void Jit::Unload::operator()(Handle tracker) const {
-  Jit& jit = instance();
-  const std::scoped_lock lock(jit.mutex_);
-  if (Handle error = jit.llvm_.OrcResourceTrackerRemove(tracker)) jit.llvm_.ConsumeError(error);
-  jit.llvm_.OrcReleaseResourceTracker(tracker);
+void Jit::unload(const std::string& symbol) noexcept {
+  const std::scoped_lock lock(linking_);
+  const auto found = loaded_.find(symbol);
+  if (--found->second.users > 0) return;
+  remove(found->second.tracker);
+  loaded_.erase(found);
+}
+
+void Jit::remove(Handle tracker) const noexcept {
+  if (Handle error = llvm_.OrcResourceTrackerRemove(tracker)) llvm_.ConsumeError(error);
+  llvm_.OrcReleaseResourceTracker(tracker);
 }
 
 }  // namespace cubist::backends::cpu

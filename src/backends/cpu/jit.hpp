@@ -1,7 +1,7 @@
 // Turning LLVM IR into machine code in this process.
 #pragma once
 
-#include <memory>
+#include <map>
 #include <mutex>
 
 #include "backends/cpu/llvm_api.hpp"
@@ -15,30 +15,38 @@ public:
   /// The process's one instance, which is never destroyed. Throws a DeviceError if there is no libLLVM.
   static Jit& instance();
 
-  struct Unload {
-    void operator()(Handle tracker) const;
-  };
-  struct Kernel {
-    targets::llvm::Entry* entry;
-    std::unique_ptr<LlvmObject, Unload> owner;
-  };
-  Kernel load(const targets::Code& code);
+  std::string llvm_version() const { return llvm_.version(); }
+  /// Whether CUBIST_PERF asks for loaded code to be described to `perf`.
+  bool is_profiled() const { return profiler_ != nullptr; }
 
-  unsigned llvm_version() const { return llvm_.major_version(); }
+  /// Makes an object file of LLVM IR, and gives back one that is made already. Only equal code gets the same symbol.
+  targets::Code assemble(targets::Code code);
+  /// The entry point lasts until each `load` of that symbol has had its `unload`.
+  targets::llvm::Entry* load(const targets::Code& object);
+  void unload(const std::string& symbol) noexcept;
 
 private:
+  struct Loaded {
+    Handle tracker = nullptr;
+    targets::llvm::Entry* entry = nullptr;
+    unsigned users = 0;
+  };
+
   Jit();
 
-  /// Returns an object file.
-  Handle compile(const targets::Code& code, const std::string& symbol);
-  static Handle create_linker(void* jit, Handle session, const char* triple);
+  static Handle create_linker(void* owner, Handle session, const char* triple);
+  void remove(Handle tracker) const noexcept;
 
   const LlvmApi llvm_;
-  std::mutex mutex_;
+  Handle profiler_ = nullptr;
+
+  std::mutex compiling_;
   Handle machine_ = nullptr;
   Handle options_ = nullptr;
+
+  std::mutex linking_;
   Handle jit_ = nullptr;
-  std::uint64_t loaded_ = 0;
+  std::map<std::string, Loaded> loaded_;
   /// The size of the object file being linked.
   std::size_t object_bytes_ = 0;
 };

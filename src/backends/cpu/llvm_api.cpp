@@ -40,10 +40,12 @@ LlvmApi::LlvmApi() {
   }
 }
 
-unsigned LlvmApi::major_version() const {
+std::string LlvmApi::version() const {
   unsigned major = 0;
-  GetVersion(&major, nullptr, nullptr);
-  return major;
+  unsigned minor = 0;
+  unsigned patch = 0;
+  GetVersion(&major, &minor, &patch);
+  return fmt::format("{}.{}.{}", major, minor, patch);
 }
 
 void LlvmApi::check(const char* doing, Handle error) const {

@@ -36,6 +36,9 @@ using CreateLinker = Handle(void* owner, Handle session, const char* triple);
   F(ContextCreate, Handle)                                                                                             \
   F(ContextDispose, void, Handle context)                                                                              \
   F(CreateMemoryBufferWithMemoryRange, Handle, const char* text, std::size_t size, const char* name, int terminated)   \
+  F(GetBufferStart, const char*, Handle buffer)                                                                        \
+  F(CreateMemoryBufferWithMemoryRangeCopy, Handle, const char* bytes, std::size_t size, const char* name)              \
+  F(DisposeMemoryBuffer, void, Handle buffer)                                                                          \
   F(GetBufferSize, std::size_t, Handle buffer)                                                                         \
   F(ParseIRInContext, int, Handle context, Handle buffer, Handle* module, char** message)                              \
   F(VerifyModule, int, Handle module, int action, char** message)                                                      \
@@ -48,6 +51,8 @@ using CreateLinker = Handle(void* owner, Handle session, const char* triple);
   F(OrcLLJITBuilderSetObjectLinkingLayerCreator, void, Handle builder, CreateLinker*, void* owner)                     \
   F(OrcCreateRTDyldObjectLinkingLayerWithMCJITMemoryManagerLikeCallbacks, Handle, Handle session, void* owner,         \
     CreateContext*, NotifyTerminating*, AllocateCode*, AllocateData*, FinalizeMemory*, DestroyContext*)                \
+  F(CreatePerfJITEventListener, Handle)                                                                                \
+  F(OrcRTDyldObjectLinkingLayerRegisterJITEventListener, void, Handle linker, Handle listener)                         \
   F(OrcCreateLLJIT, Handle, Handle* jit, Handle builder)                                                               \
   F(OrcLLJITGetMainJITDylib, Handle, Handle jit)                                                                       \
   F(OrcCreateDynamicLibrarySearchGeneratorForProcess, Handle, Handle* generator, char prefix, void* filter, void*)     \
@@ -76,7 +81,8 @@ struct LlvmApi {
   CUBIST_LLVM_FUNCTIONS(CUBIST_DECLARE)
 #undef CUBIST_DECLARE
 
-  unsigned major_version() const;
+  /// Such as "19.1.7".
+  std::string version() const;
   /// Both throw a DeviceError with LLVM's message if the call failed.
   void check(const char* doing, Handle error) const;
   void check(const char* doing, int failed, char*& message) const;

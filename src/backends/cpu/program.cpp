@@ -2,6 +2,7 @@
 
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
 
 #include <chrono>
 
@@ -48,7 +49,7 @@ void CpuProgram::run(const Dim3& cubes, const std::uint64_t* arguments, std::uin
     row.first = {begin % width, begin / width % height, begin / width / height};
     const std::uint64_t count = std::min(end - begin, width - row.first[0]);
     row.end_x = row.first[0] + count;
-    kernel_.entry(arguments, space, &row);
+    entry_(arguments, space, &row);
     begin += count;
   }
 }
@@ -74,11 +75,12 @@ void CpuProgram::launch(const Dim3& cubes, const std::uint64_t* arguments) const
     run_timed(cubes, arguments, 0, begin);
   }
   if (count - begin == 1 || is_short(count - begin)) return run(cubes, arguments, begin, count);
-  tbb::parallel_for(tbb::blocked_range<std::uint64_t>(begin, count),
-                    [&](const tbb::blocked_range<std::uint64_t>& part) {
-                      part.begin() == begin ? run_timed(cubes, arguments, begin, part.end())
-                                            : run(cubes, arguments, part.begin(), part.end());
-                    });
+  const auto run_part = [&](const tbb::blocked_range<std::uint64_t>& part) {
+    part.begin() == begin ? run_timed(cubes, arguments, begin, part.end())
+                          : run(cubes, arguments, part.begin(), part.end());
+  };
+  // The caller holds its queue's lock, so while it waits it must not take up a task that launches.
+  tbb::this_task_arena::isolate([&] { tbb::parallel_for(tbb::blocked_range<std::uint64_t>(begin, count), run_part); });
 }
 
 }  // namespace cubist::backends::cpu

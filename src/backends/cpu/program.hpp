@@ -10,8 +10,11 @@ namespace cubist::backends::cpu {
 
 class CpuProgram final : public Program {
 public:
-  explicit CpuProgram(const targets::Code& code)
-      : kernel_(Jit::instance().load(code)), scratch_bytes_(code.scratch_bytes) {}
+  explicit CpuProgram(const targets::Code& object)
+      : symbol_(object.entry), entry_(Jit::instance().load(object)), scratch_bytes_(object.scratch_bytes) {}
+  CpuProgram(const CpuProgram&) = delete;
+  CpuProgram& operator=(const CpuProgram&) = delete;
+  ~CpuProgram() override { Jit::instance().unload(symbol_); }
 
   /// Returns once every cube has run. The caller takes part, and runs a short launch alone.
   void launch(const Dim3& cubes, const std::uint64_t* arguments) const;
@@ -23,7 +26,8 @@ private:
   void run_timed(const Dim3& cubes, const std::uint64_t* arguments, std::uint64_t begin, std::uint64_t end) const;
   bool is_short(std::uint64_t cubes) const;
 
-  Jit::Kernel kernel_;
+  std::string symbol_;
+  targets::llvm::Entry* entry_;
   std::uint64_t scratch_bytes_;
   /// How long a cube took when last measured.
   mutable std::atomic<float> cube_seconds_ = 1;

@@ -129,6 +129,7 @@ std::vector<Reg> ControlWriter::function(const ir::Function& function) {
 
 void ControlWriter::block(const ir::Block& block, bool at_cube) {
   for (const ir::Op& op : block) {
+    frame_.locate(op.location);
     if (op.has(ir::Terminator)) {
       terminator(op, at_cube);
     } else if (op.code == Opcode::SyncCube) {

@@ -31,7 +31,14 @@ Frame::Frame(Assembly& module, const ir::Function& function, std::span<const Sha
     : assembly(module),
       shapes(function, parameters, module.gangs),
       out(module.globals),
-      values_(function.value_count()) {}
+      values_(function.value_count()) {
+  if (module.has_source_lines) lines_.emplace(module.globals, function);
+  locate(function.body().first->location);
+}
+
+void Frame::locate(Location location) {
+  if (lines_ && (location.line != 0 || out.attachment.empty())) out.attachment = lines_->of(location);
+}
 
 Type Frame::type(const ir::Value& value) const {
   const Type unit = type_of(value.type);

@@ -6,6 +6,7 @@
 
 #include <optional>
 
+#include "targets/llvm/lines.hpp"
 #include "targets/llvm/shapes.hpp"
 #include "targets/llvm/writer.hpp"
 
@@ -16,6 +17,7 @@ struct Assembly {
   Isa isa;
   ir::LaunchFacts facts;
   Gangs gangs;
+  bool has_source_lines;
   Globals globals;
   std::uint64_t scratch_bytes = 0;
 
@@ -53,6 +55,11 @@ public:
   /// The kernel's own arguments.
   Reg scratch, run;
   std::array<Reg, 3> cube_position;
+
+  /// Attributes what is written next to this line, if lines are wanted.
+  void locate(Location location);
+  /// What follows the function's signature.
+  std::string attributes() const { return text_of("#0", lines_ ? lines_->of_function() : ""); }
 
   unsigned lanes() const { return assembly.gangs.lanes; }
 
@@ -144,6 +151,7 @@ private:
   void store_gang_bits(const Reg& bools, const Reg& masks);
 
   std::vector<Place> values_;
+  std::optional<SourceLines> lines_;
   bool has_cube_level_ = false;
   std::optional<GangLoop> loop_;
   std::vector<ClosedLoop> closed_;

@@ -92,7 +92,8 @@ void ModuleWriter::call(Frame& frame, const Arrays& arrays, const ir::Op& op) {
 }
 
 std::string ModuleWriter::function(const Signature& signature) {
-  const auto [entry, is_new] = symbols_.try_emplace(signature, text_of("@function", symbols_.size()));
+  const auto [entry, is_new] =
+      symbols_.try_emplace(signature, text_of("@", symbol_for(signature.function->name), ".", symbols_.size()));
   if (!is_new) return entry->second;
 
   const ir::Function& callee = *signature.function;
@@ -116,8 +117,8 @@ std::string ModuleWriter::function(const Signature& signature) {
     whole = out.instruction({}, "insertvalue ", type, " ", whole, ", ", results[i], ", ", i).name;
   }
   out.statement("ret ", type, " ", whole);
-  text_ +=
-      text_of("define private fastcc ", type, " ", entry->second, "(", parameters, ") #0 {\n", out.text(), "}\n\n");
+  text_ += text_of("define internal fastcc ", type, " ", entry->second, "(", parameters, ") ", frame.attributes(),
+                   " {\n", out.text(), "}\n\n");
   return entry->second;
 }
 
@@ -158,7 +159,7 @@ void ModuleWriter::kernel(const ir::Function& function, std::string_view entry) 
   out.end_loop(cubes, next, out.compare("ne", next, end));
   out.statement("ret void");
   text_ += text_of("define void @", entry, "(", slots, ", ptr align ", scratch_alignment, " ", frame.scratch.name, ", ",
-                   frame.run, ") #0 {\n", out.text(), "}\n\n");
+                   frame.run, ") ", frame.attributes(), " {\n", out.text(), "}\n\n");
 }
 
 }  // namespace

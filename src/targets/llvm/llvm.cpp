@@ -92,7 +92,7 @@ Isa parse_isa(std::string_view name) {
 
 unsigned register_bytes(Isa isa) { return 16U << static_cast<unsigned>(isa); }
 
-Code translate(ir::Module& module, Isa isa) {
+Code translate(ir::Module& module, Isa isa, bool source_lines) {
   const unsigned plane = module.facts.plane_size;
   if (!std::has_single_bit(plane) || plane > 64) fail("the CPU cannot run planes of {} units; use 32", plane);
   passes::inline_calls(module, should_inline);
@@ -103,8 +103,8 @@ Code translate(ir::Module& module, Isa isa) {
   passes::run(module, "lower_plane_positions", lower_plane_positions);
   passes::clean_up(module);
 
-  Assembly assembly{isa, module.facts, choose_gangs(module, isa)};
-  Code code{.extension = "ll", .entry = "kernel", .units = module.facts.units};
+  Assembly assembly{isa, module.facts, choose_gangs(module, isa), source_lines};
+  Code code{.extension = "ll", .entry = symbol_for(module.kernel().name), .units = module.facts.units};
   code.text = write_module(assembly, module, code.entry);
   code.scratch_bytes = assembly.scratch_bytes;
   return code;

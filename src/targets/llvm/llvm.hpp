@@ -35,7 +35,8 @@ inline constexpr unsigned scratch_alignment = 64;
 /// The compiled kernel. `scratch` has `Code::scratch_bytes` that no other thread is using.
 using Entry = void(const std::uint64_t* arguments, std::byte* scratch, const CubeRun* run);
 
-/// Compiles a module that `passes::define` has been through. The module is used up.
-Code translate(ir::Module& module, Isa isa = Isa::Avx2);
+/// Compiles a module that `passes::define` has been through. The module is used up. `source_lines` adds a
+/// line table, for profilers.
+Code translate(ir::Module& module, Isa isa = Isa::Avx2, bool source_lines = false);
 
 }  // namespace cubist::targets::llvm

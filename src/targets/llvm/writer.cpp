@@ -7,7 +7,7 @@
 namespace cubist::targets::llvm {
 namespace {
 
-// Metadata nodes 0 and 1 are the root of the alias classes and the weights of a likely branch. Each tag takes two more.
+// Metadata nodes 0 and 1 are the root of the alias classes and the weights of a likely branch.
 constexpr std::string_view fixed_metadata = "!0 = !{!\"cubist\"}\n!1 = !{!\"branch_weights\", i32 1000, i32 1}\n";
 
 std::string scalar_literal(Type type, std::uint64_t bits) {
@@ -96,25 +96,42 @@ void append(std::string& text, std::span<const Reg> regs) {
   }
 }
 
+std::string quoted(std::string_view bytes) {
+  constexpr std::string_view digits = "0123456789ABCDEF";
+  std::string text = "\"";
+  for (const unsigned char byte : bytes) text += {'\\', digits[byte / 16], digits[byte % 16]};
+  return text + "\"";
+}
+
+std::string symbol_for(std::string_view name) {
+  constexpr std::size_t longest = 100;
+  std::string symbol = "cubist.";
+  for (const char c : name.substr(0, longest)) {
+    symbol += (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ? c : '_';
+  }
+  return symbol;
+}
+
 void Globals::declare(std::string line) {
   const auto [kept, is_new] = lines_.insert(std::move(line));
   if (is_new) text_ += *kept + '\n';
 }
 
 Reg Globals::table(std::string_view bytes) {
-  constexpr std::string_view digits = "0123456789ABCDEF";
-  Reg global{Type::pointer(), text_of("@table", tables_++)};
-  text_ += text_of(global.name, " = private unnamed_addr constant [", bytes.size(), " x i8] c\"");
-  for (const unsigned char byte : bytes) text_ += {'\\', digits[byte / 16], digits[byte % 16]};
-  text_ += "\", align 64\n";
+  Reg global{Type::pointer(), text_of("@table.", tables_++)};
+  text_ += text_of(global.name, " = private unnamed_addr constant [", bytes.size(), " x i8] c", quoted(bytes),
+                   ", align 64\n");
   return global;
 }
 
+unsigned Globals::node(std::string_view text) {
+  text_ += text_of("!", nodes_, " = ", text, "\n");
+  return nodes_++;
+}
+
 Tag Globals::new_tag() {
-  const unsigned node = 2 * ++tags_;
-  text_ += text_of("!", node, " = !{!", node + 1, ", !", node + 1, ", i64 0}\n");
-  text_ += text_of("!", node + 1, " = !{!\"memory ", tags_, "\", !0, i64 0}\n");
-  return Tag{node};
+  const unsigned type = node(text_of("!{!\"memory ", nodes_, "\", !0, i64 0}"));
+  return Tag{node(text_of("!{!", type, ", !", type, ", i64 0}"))};
 }
 
 std::string Globals::text() const { return text_of(fixed_metadata, text_); }

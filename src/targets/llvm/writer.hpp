@@ -77,20 +77,30 @@ std::string text_of(const Parts&... parts) {
   return text;
 }
 
+/// Any bytes as a string literal.
+std::string quoted(std::string_view bytes);
+/// A symbol that shows the user's name for a function, as far as that is made of letters, digits and underscores.
+std::string symbol_for(std::string_view name);
+
 /// What stands outside the functions of an LLVM module.
 class Globals {
 public:
   /// Adds a line, unless it is there already.
   void declare(std::string line);
   Reg table(std::string_view bytes);
+  /// Adds a metadata node, and gives its number.
+  unsigned node(std::string_view text);
   Tag new_tag();
   std::string text() const;
+
+  /// The node that all debug information belongs to, or 0.
+  unsigned compile_unit = 0;
 
 private:
   std::unordered_set<std::string> lines_;
   std::string text_;
   unsigned tables_ = 0;
-  unsigned tags_ = 0;
+  unsigned nodes_ = 2;
 };
 
 /// Writes the body of one function.
@@ -104,10 +114,14 @@ public:
   Globals& globals() const { return globals_; }
   std::string text() const;
 
+  /// Ends each statement.
+  std::string attachment;
+
   template <class... Parts>
   void statement(const Parts&... parts) {
     *text_ += "  ";
     (append(*text_, parts), ...);
+    *text_ += attachment;
     *text_ += '\n';
   }
   template <class... Parts>
