@@ -120,6 +120,28 @@ void Generator::branch() {
   fill_arms(op);
 }
 
+/// The first few units work between two barriers, as in a step of a reduction.
+void Generator::leading_branch() {
+  if (scope_->depth >= max_depth) return;
+  const bool barriers = scope_->uniform && random_.percent(70);
+  if (barriers) emit(Opcode::SyncCube);
+  Value* unit = emit(Opcode::UnitPos, {}, {random_.pick({0, 3, 3, 1})});
+  Value* few =
+      random_.percent(50) ? number(DType::U32, random_.pick({0, 1, 8, 16, 20, 32, 33})) : cast(index(true), DType::U32);
+  Value* test = emit(random_.pick({Opcode::Less, Opcode::Less, Opcode::Equal}), {unit, few});
+  const Op& op = scope_->builder.create_if(test);
+  nest(*op.regions[0], false, [&] {
+    const std::size_t first = scope_->values.size();
+    statements(random_.below(4));
+    store();
+    // The checksum would be a result of the branch.
+    if (random_.percent(30)) observe_unused(first);
+    emit(Opcode::Yield);
+  });
+  nest(*op.regions[1], false, [&] { emit(Opcode::Yield); });
+  if (barriers) emit(Opcode::SyncCube);
+}
+
 void Generator::multiway_branch() {
   if (scope_->depth >= max_depth) return;
   Value* tag = index(random_.percent(30));
@@ -162,6 +184,23 @@ void Generator::test_index() {
   load_tested();
 }
 
+/// Units share out a range between them: each starts at its own position, and all take the same step.
+Generator::Counter Generator::striding_counter() {
+  const Type type = random_.percent(80) ? module_.facts.index_type() : Type(random_.pick({DType::I32, DType::U32}));
+  const auto uniform_up_to = [&](std::int64_t limit) {
+    if (random_.percent(40)) return number(type, random_.below(static_cast<std::uint64_t>(limit) + 1));
+    return cast(with(Opcode::Rem, with(Opcode::Mul, index(true), 37), limit + 1), type.dtype());
+  };
+  const std::int64_t step = random_.percent(70) ? module_.facts.units.count() : random_.pick({1, 7, 16, 32, 64});
+  const Opcode code = random_.pick({Opcode::UnitPos, Opcode::UnitPos, Opcode::AbsolutePos});
+  Value* first = cast(emit(code, {}, {random_.pick({0, 3})}), type.dtype());
+  if (random_.percent(50)) first = emit(Opcode::Add, {first, uniform_up_to(step)});
+  Value* stride = random_.percent(70) ? number(type, step) : with(Opcode::Add, uniform_up_to(2), step);
+  return {first,  random_.percent(70) ? Opcode::Add : Opcode::SaturatingAdd,
+          stride, uniform_up_to(max_loop_trips * step),
+          true,   false};
+}
+
 /// A counter that reaches its end within a few trips.
 Generator::Counter Generator::any_counter(bool uniform) {
   const Type type = random_.percent(60) ? module_.facts.index_type() : any_type(ir::Integer).scalar();
@@ -175,6 +214,7 @@ Generator::Counter Generator::any_counter(bool uniform) {
     const auto most = static_cast<std::int64_t>(ir::low_mask(type.scalar_bits() - (type.is_signed() ? 1 : 0)));
     return emit(Opcode::Sub, {number(type, random_.pick<std::int64_t>({most, 0})), up_to(9)});
   };
+  if (!uniform && random_.percent(40)) return striding_counter();
   switch (random_.below(8)) {
   case 0: {
     const bool shifts = random_.percent(50);

@@ -113,6 +113,7 @@ void Generator::choose_statements() {
       {&Generator::call, 4},
       {&Generator::synchronise, 3},
       {&Generator::test_index, 4},
+      {&Generator::leading_branch, 3},
   };
   for (const Statement& statement : optional) {
     if (random_.percent(50)) statements_.push_back({statement.emit, statement.weight * random_.pick({1U, 1U, 1U, 6U})});

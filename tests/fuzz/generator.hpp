@@ -175,8 +175,10 @@ private:
   std::vector<Loop> jump_targets() const;
   void fill_arms(Op& op);
   void branch();
+  void leading_branch();
   void multiway_branch();
   void test_index();
+  Counter striding_counter();
   Counter any_counter(bool uniform);
   void test_counter(Op& loop, const Counter& counter);
   void loop();

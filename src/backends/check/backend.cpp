@@ -7,6 +7,7 @@
 #include "ir/walk.hpp"
 #include "passes/expand/expand.hpp"
 #include "support/fail.hpp"
+#include "support/float_environment.hpp"
 
 namespace cubist::backends {
 namespace check {
@@ -34,6 +35,7 @@ public:
     const std::size_t expected = code.module->kernel().parameters().size();
     if (arguments.size() < expected) fail("the kernel takes {} arguments, but got {}", expected, arguments.size());
     const std::scoped_lock lock(device_.mutex);
+    const DefaultFloatEnvironment environment;
     Machine(code, device_.options, device_.heap, cubes, arguments).run();
   }
 
@@ -96,6 +98,13 @@ public:
     // An H100's, so that kernels written for one can be checked.
     properties_.max_shared_bytes = std::size_t{227} * 1024;
     properties_.memory_bytes = host_memory_bytes();
+    // The interpreter is as good at one type as at another.
+    for (unsigned i = 0; i < dtype_count; ++i) {
+      const ir::Type type = static_cast<DType>(i);
+      if (type.is(ir::Number)) properties_.features.arithmetic.insert(type.dtype());
+      if (type.is(ir::Number)) properties_.features.atomic_add.insert(type.dtype());
+      if (type.is(ir::Float | ir::Minifloat) && type.size() < 4) properties_.features.conversion.insert(type.dtype());
+    }
   }
 
   const DeviceProperties& properties() const override { return properties_; }

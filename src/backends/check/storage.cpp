@@ -30,7 +30,7 @@ void for_each_word(std::size_t first, std::size_t count, Visit visit) {
 std::byte* allocate_aligned(std::size_t size) {
   void* data = nullptr;
   if (size <= host_memory_bytes()) data = std::aligned_alloc(alignment, (size / alignment + 1) * alignment);
-  if (!data) fail<DeviceError>("out of memory: the check device has no room for {} bytes", size);
+  if (!data) fail<OutOfMemory>("out of memory: the check device has no room for {} bytes", size);
   return static_cast<std::byte*>(data);
 }
 

@@ -14,7 +14,7 @@ namespace cubist::backends::check {
 
 class Storage {
 public:
-  /// New, uninitialised bytes. Throws a DeviceError if there is no room.
+  /// New, uninitialised bytes. Throws an OutOfMemory if there is no room.
   explicit Storage(std::size_t size);
   /// Someone else's bytes, which count as initialised.
   Storage(std::byte* data, std::size_t size) : data_(data), size_(size) {}
