@@ -185,7 +185,7 @@ public:
       const std::shared_ptr program =
           queue_.device().state().driver->load(targets::ptx::translate(module, architecture, {.pack = pack}));
       const auto timed = gpu_.device_time([&, program] {
-        queue_.state().stream->launch(*program, grid.cubes,
+        queue_.state().stream.launch(*program, grid.cubes,
                                       std::array<std::uint64_t, 2>{values.memory().address, n / width});
       });
       const auto run = [&, timed] {
