@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <cmath>
 #include <thread>
 
 #include "backends/cuda/api.hpp"
@@ -155,6 +156,46 @@ TEST_P(Cuda, AtomicSumsKeepSubnormals) {
     for (std::size_t i = 0; i < got.size(); ++i) {
       EXPECT_EQ(std::bit_cast<std::uint32_t>(got[i]), std::bit_cast<std::uint32_t>(cells[i] + addends[i]))
           << type << " " << i;
+    }
+  }
+}
+
+/// Clamps %x to [0, 1] in several ways that must each take a NaN to 1, and one that must take it to 0.
+constexpr std::string_view clamps = R"(kernel "k"(%m: ptr<global, [f32x4]>) {{
+  %i = unit_pos
+  %in = load %m, %i, true : f32
+  %wide = splat %in : f32x3
+  %x = cast %wide : {0}x3
+  %a1 = min %x, {0}x3(1)
+  %a = max %a1, {0}x3(0)
+  %below = less %x, {0}x3(1)
+  %b1 = select %below, %x, {0}x3(1)
+  %positive = less {0}x3(0), %b1
+  %b = select %positive, %b1, {0}x3(0)
+  %not_above = less_equal %x, {0}x3(1)
+  %c1 = select %not_above, %x, {0}x3(1)
+  %c = max %c1, {0}x3(0)
+  %d0 = max %x, {0}x3(0)
+  %d = min %d0, {0}x3(1)
+  %all = concat %a, %b, %c, %d : {0}x12
+  %out = cast %all : f32x12
+  %at = mul %i, u32(3)
+  store %m, %at, true, %out {{offset = 80}}
+  return
+}})";
+
+TEST_P(Cuda, ClampsToZeroAndOneKeepTheirRulesForNan) {
+  const std::vector<float> inputs{NAN, -1, 0.5, 1, 2};
+  for (const std::string_view type : {"f16", "bf16", "f32", "f64"}) {
+    std::vector<float> data(inputs.size() * 16);
+    for (std::size_t i = 0; i < inputs.size(); ++i) data[4 * i] = inputs[i];
+    const auto buffer = queue().upload(data);
+    run_ir(queue(), module(5, fmt::format(clamps, type)), 1, {slot(buffer)});
+    const std::vector<float> got = queue().read(buffer.slice(20, 60));
+    for (std::size_t i = 0; i < got.size(); ++i) {
+      const float x = inputs[i / 12];
+      const float expected = i % 12 < 9 ? std::fmax(std::fmin(x, 1.0F), 0.0F) : std::fmin(std::fmax(x, 0.0F), 1.0F);
+      EXPECT_EQ(got[i], expected) << type << " " << i;
     }
   }
 }

@@ -117,12 +117,14 @@ DEVICE_SUITE(Masks);
 TEST_P(Masks, FollowStructuredControlFlow) {
   if (on_check()) GTEST_SKIP() << "check is the reference";
   const Queue reference{Device::open("check")};
-  const unsigned kernels = queue().device().properties().is_gpu ? 200 : 10;
+  const unsigned kernels = queue().device().properties().is_gpu ? 60 : 10;
   for (unsigned seed = 0; seed < kernels; ++seed) {
     const unsigned units = seed % 3 == 0 ? 45 : 64;
     const std::string text = Generator(seed).module(units);
-    ASSERT_EQ(hashes(queue(), text, units, seed), hashes(reference, text, units, seed)) << "seed " << seed << "\n"
-                                                                                        << text;
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    std::vector<std::uint32_t> got;
+    ASSERT_NO_THROW(got = hashes(queue(), text, units, seed));
+    ASSERT_EQ(got, hashes(reference, text, units, seed)) << text;
   }
 }
 

@@ -37,12 +37,11 @@ void print_select(Emitter& emitter, const Op& op) {
 Operand change_sign(Emitter& emitter, const Op& op) {
   const Type type = op.result()->type;
   const Kind kind = register_kind(type);
-  const std::uint64_t sign = std::uint64_t{1} << (type.scalar_bits() - 1);
-  const std::uint64_t signs = type.is_vector() ? sign << 16 | sign : sign;
-  const std::uint64_t others = ~signs & ((signs - 1) | (sign - 1));
+  const std::uint64_t lowest_bits = type.is_vector() ? 0x10001 : 1;
+  const std::uint64_t signs = lowest_bits << (type.scalar_bits() - 1);
   const bool negates = op.code == Opcode::Neg;
   return emitter.out.compute(kind, {negates ? "xor" : "and", name(kind)},
-                             {emitter.one(op.operands[0]), immediate(negates ? signs : others, kind)});
+                             {emitter.one(op.operands[0]), immediate(negates ? signs : signs - lowest_bits, kind)});
 }
 
 // With InDomain, the operand is far from overflow and underflow, so one Newton step rounds correctly with no slow path.

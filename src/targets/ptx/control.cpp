@@ -123,10 +123,10 @@ private:
                                                 : scopes_.back().end);
   }
 
-  /// Takes the lanes for which `condition` holds out of `mask_`, and returns them.
-  Operand divide_lanes(const Op& op, Operand condition) {
+  /// Takes those of `voters` for which `condition` holds out of `mask_`, and returns them.
+  Operand divide_lanes(const Op& op, Operand condition, Operand voters) {
     if (!divergence_.is_tracked(op) || !divergence_.differs(*op.operands[0])) return mask_;
-    const Operand taken = ballot(out_, condition, mask_);
+    const Operand taken = ballot(out_, condition, voters);
     mask_ = out_.compute(Kind::B32, {"xor.b32"}, {mask_, taken});
     return taken;
   }
@@ -138,7 +138,7 @@ private:
   void print_if(const Scope& scope) {
     const Op& op = *scope.op;
     const Operand condition = emitter_.typed(op.operands[0]);
-    const Operand taken = divide_lanes(op, condition);
+    const Operand taken = divide_lanes(op, condition, mask_);
     const std::array masks{taken, mask_};
     // The arm that comes first is reached without a branch. A rare one comes second.
     const bool swapped = does_nothing(*op.regions[0]) || (op.attributes[0] != 0 && !does_nothing(*op.regions[1]));
@@ -162,11 +162,13 @@ private:
     Operand tag = out_.in_register(emitter_.one(op.operands[0]));
     if (type.size() == 1) tag = out_.compute(tag.kind, {"and.b16"}, {tag, immediate(bits)});
 
+    const Operand entered = mask_;
     std::vector<Case> cases;
     std::vector<Operand> masks;
     for (const std::int64_t value : op.attributes) {
       cases.push_back({static_cast<std::uint64_t>(value) & bits, out_.new_label()});
-      masks.push_back(divergence_.is_tracked(op) ? divide_lanes(op, compare("eq", tag, cases.back().value)) : mask_);
+      masks.push_back(divergence_.is_tracked(op) ? divide_lanes(op, compare("eq", tag, cases.back().value), entered)
+                                                 : mask_);
     }
     cases.push_back({0, out_.new_label()});
     masks.push_back(mask_);

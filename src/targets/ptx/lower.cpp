@@ -53,6 +53,29 @@ Value* divide(Builder& builder, Value* dividend, float divisor) {
   return branch.result();
 }
 
+bool is_one(const Value* value) { return value->is_constant() && decode_float(value->type.dtype(), value->bits) == 1; }
+
+/// Whether the value is the `max` of something and a constant that is not NaN.
+bool is_never_nan(const Value* value) {
+  const Op* max = value->from(Opcode::Max);
+  return max && max->operands[1]->is_constant() &&
+         !std::isnan(decode_float(value->type.dtype(), max->operands[1]->bits));
+}
+
+Value* hide_one(Builder& builder, const Op& op) {
+  const bool one_is_first = is_one(op.operands[0]);
+  Value* one = op.operands[one_is_first ? 0 : 1];
+  Value* x = op.operands[one_is_first ? 1 : 0];
+  if (!is_one(one) || is_never_nan(x)) return nullptr;
+  Value* below = builder.constant(one->type, one->bits - 1);
+  Value* above = builder.constant(one->type, one->bits + 1);
+  if (op.code == Opcode::Min)
+    return builder.emit(Opcode::Select, {builder.emit(Opcode::LessEqual, {x, below}), x, one});
+  if (op.code == Opcode::Less)
+    return builder.emit(Opcode::LessEqual, {one_is_first ? above : x, one_is_first ? x : below});
+  return builder.emit(Opcode::Less, {one_is_first ? below : x, one_is_first ? x : above});
+}
+
 }  // namespace
 
 void lower_division_by_constants(Function& function) {
@@ -63,6 +86,16 @@ void lower_division_by_constants(Function& function) {
     if (!is_moderate || (op.flags & Approximate) != 0) return nullptr;
     builder.flags = 0;
     return divide(builder, op.operands[0], static_cast<float>(divisor));
+  });
+}
+
+void hide_bounds_of_one(Function& function) {
+  rewrite(function, [](Builder& builder, Op& op) -> Value* {
+    if (op.code != Opcode::Min && op.code != Opcode::Less && op.code != Opcode::LessEqual) return nullptr;
+    // Pairs and bf16 have no such saturation.
+    const Type type = op.operands[0]->type;
+    if (!type.is_float() || type.is_vector() || type == DType::BF16 || (op.flags & NoNan) != 0) return nullptr;
+    return hide_one(builder, op);
   });
 }
 

@@ -59,6 +59,7 @@ void lower(ir::Module& module, Architecture architecture, Options options) {
   each("lower_division_by_constants", lower_division_by_constants);
   each("lower_fp8_casts", lower_fp8_casts);
   each("pack_vectors", [&](ir::Function& function) { passes::pack_vectors(function, width); });
+  each("hide_bounds_of_one", hide_bounds_of_one);
   each("eliminate_dead_code", passes::eliminate_dead_code);
 }
 
