@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "targets/ptx/emitter.hpp"
 #include "targets/ptx/features.hpp"
 
@@ -64,6 +66,28 @@ Operand sqrt_in_domain(Writer& out, Operand x) {
   return out.compute(Kind::B32, {"fma.rn.f32"}, {error, half_inverse, guess});
 }
 
+/// An instruction holds only the upper half of an f64 literal. The rest would cost two moves, where a constant in
+/// memory costs at most one load.
+Operand from_constant_memory(Emitter& emitter, Operand literal) {
+  constexpr std::size_t max_doubles = 2048;
+  std::vector<std::uint64_t>& doubles = emitter.symbols.doubles;
+  const auto position =
+      static_cast<std::size_t>(std::find(doubles.begin(), doubles.end(), literal.value) - doubles.begin());
+  if (position == max_doubles) return literal;
+  if (position == doubles.size()) doubles.push_back(literal.value);
+  const Operand loaded = emitter.out.fresh(Kind::B64);
+  emitter.out.line("ld.const.b64 {}, [doubles+{}]", loaded, 8 * position);
+  return loaded;
+}
+
+bool has_low_word(Operand operand) { return static_cast<std::uint32_t>(operand.value) != 0; }
+
+/// A constant with no low word, such as a step of an f64's exponent, needs no carry.
+Operand add_to_high_word(Writer& out, const Op& op, Operand x, std::uint64_t constant) {
+  const auto [low, high] = out.split(x);
+  return out.pair(low, out.compute(Kind::B32, {op.info().name, "u32"}, {high, immediate(constant >> 32)}));
+}
+
 /// Some other way to compute the op than its row of the table, if it has one.
 std::optional<Operand> special_case(Emitter& emitter, const Op& op) {
   Writer& out = emitter.out;
@@ -72,6 +96,10 @@ std::optional<Operand> special_case(Emitter& emitter, const Op& op) {
   if (op.code == Opcode::Equal && type.is_bool()) {
     return out.compute(Kind::Predicate, {"not.pred"},
                        {out.compute(Kind::Predicate, {"xor.pred"}, {operand(0), operand(1)})});
+  }
+  if ((op.code == Opcode::Add || op.code == Opcode::Sub) && type.is_integer() && type.size() == 8 &&
+      op.operands[1]->is_constant() && !has_low_word(operand(1))) {
+    return add_to_high_word(out, op, operand(0), op.operands[1]->bits);
   }
   if (!type.is_float()) return std::nullopt;
   if ((op.code == Opcode::Neg || op.code == Opcode::Abs) && !emitter.is_only_a_number(op.result())) {
@@ -105,7 +133,11 @@ void print_arithmetic(Emitter& emitter, const Op& op) {
 
   std::array<Operand, 4> operands;
   std::size_t count = 1;
-  for (const Value* operand : op.operands) operands[count++] = emitter.typed(operand);
+  for (const Value* value : op.operands) {
+    const Operand operand = emitter.typed(value);
+    const bool is_long = operand.form == Operand::Float && operand.kind == Kind::B64 && has_low_word(operand);
+    operands[count++] = is_long && op.code != Opcode::Div ? from_constant_memory(emitter, operand) : operand;
+  }
   if (op.code == Opcode::CopySign) std::swap(operands[1], operands[2]);
   if (op.code == Opcode::ShiftLeft || op.code == Opcode::ShiftRight)
     operands[2] = shift_count(emitter.out, op, operands[2]);

@@ -58,11 +58,7 @@ Operand convert(Writer& out, Registers registers, Type from, Type to) {
   if (to.is_integer()) return float_to_integer(out, source, from, to);
   if (to.is_vector())
     return out.compute(kind, {"cvt.rn", type_name(to), "f32"}, {out.in_register(registers[1]), source});
-  if (from.dtype() == DType::BF16) {
-    const Operand result = out.fresh(kind);
-    out.line("mov.b32 {}, {{0, {}}}", result, source);
-    return result;
-  }
+  if (from.dtype() == DType::BF16) return out.pair(immediate(0, Kind::B16), source);
   return out.compute(kind, {"cvt", to.size() < from.size() ? "rn" : "", type_name(to), type_name(from)}, {source});
 }
 

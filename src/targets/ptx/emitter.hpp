@@ -31,6 +31,8 @@ struct Symbols {
   std::string declarations;  ///< Of source files and constant tables.
   std::vector<std::string_view> files;
   unsigned tables = 0;
+  /// The bits of the f64 constants that are read from constant memory.
+  std::vector<std::uint64_t> doubles;
 };
 
 class Emitter {

@@ -31,10 +31,9 @@ void print_shuffle(Emitter& emitter, const Op& op, Operand mask) {
   const Operand value = out.in_register(emitter.one(op.operands[0]));
   if (value.kind != Kind::B64)
     return emitter.bind(op.result(), out.resize(shuffle(out.resize(value, Kind::B32)), value.kind));
-  const std::array halves{out.fresh(Kind::B32), out.fresh(Kind::B32)};
-  out.line("mov.b64 {}, {}", group(halves), value);
-  const std::array moved{shuffle(halves[0]), shuffle(halves[1])};
-  out.line("mov.b64 {}, {}", emitter.define(op.result()).front(), group(moved));
+  const auto [low, high] = out.split(value);
+  const std::array moved{shuffle(low), shuffle(high)};
+  emitter.bind(op.result(), out.pair(moved[0], moved[1]));
 }
 
 }  // namespace

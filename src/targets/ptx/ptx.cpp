@@ -108,6 +108,12 @@ Code translate(ir::Module& module, Architecture architecture, Options options) {
     code.text += fmt::format(".shared .align {} .b8 shared_bytes[{}];\n", shared.alignment,
                              std::max<std::uint64_t>(shared.bytes, 1));
   }
+  if (!symbols.doubles.empty()) {
+    code.text += ".const .align 16 .b64 doubles[] = {";
+    for (const std::uint64_t bits : symbols.doubles) code.text += fmt::format("{:#x},", bits);
+    code.text.back() = '}';
+    code.text += ";\n";
+  }
   code.text += symbols.declarations;
   code.text += functions;
   return code;

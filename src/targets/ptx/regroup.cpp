@@ -23,27 +23,12 @@ bool is_run(std::span<const Byte> bytes, unsigned start) {
   return true;
 }
 
-std::array<Operand, 2> halves(Writer& out, Operand whole) {
-  const Kind half = whole.kind == Kind::B64 ? Kind::B32 : Kind::B16;
-  const std::array parts{out.fresh(half), out.fresh(half)};
-  out.line("mov.{} {}, {}", name(whole.kind), group(parts), whole);
-  return parts;
-}
-
-Operand join_halves(Writer& out, Kind kind, Operand low, Operand high) {
-  const Operand whole = out.fresh(kind);
-  out.line("mov.{} {}, {{{}, {}}}", name(kind), whole, low, high);
-  return whole;
-}
-
 /// Points the bytes of 64-bit registers at their halves.
 void take_from_words(Writer& out, std::span<Byte> bytes) {
   for (const Byte& each : bytes) {
     if (each.source.kind != Kind::B64) continue;
     const Operand whole = each.source;
-    const auto parts = whole.is_register()
-                           ? halves(out, whole)
-                           : std::array{immediate(whole.value & 0xffffffff), immediate(whole.value >> 32)};
+    const auto parts = out.split(whole);
     for (Byte& byte : bytes) {
       if (byte.source == whole) byte = {parts[byte.position / 4], byte.position % 4};
     }
@@ -81,14 +66,14 @@ Operand assemble(Writer& out, Kind kind, std::span<Byte> bytes) {
   take_from_words(out, bytes);
   if (kind == Kind::B64) {
     const Operand low = assemble(out, Kind::B32, bytes.first(4));
-    return join_halves(out, kind, low, assemble(out, Kind::B32, bytes.last(4)));
+    return out.pair(low, assemble(out, Kind::B32, bytes.last(4)));
   }
   const Byte first = bytes[0];
   if (is_run(bytes, 0)) return out.resize(first.source, kind);
-  if (kind == Kind::B16 && is_run(bytes, 2)) return halves(out, first.source)[1];
+  if (kind == Kind::B16 && is_run(bytes, 2)) return out.split(first.source)[1];
   if (bytes.size() == 4 && first.source.kind == Kind::B16 && bytes[2].source.kind == Kind::B16 &&
       is_run(bytes.first(2), 0) && is_run(bytes.last(2), 0)) {
-    return join_halves(out, kind, first.source, bytes[2].source);
+    return out.pair(first.source, bytes[2].source);
   }
   return out.resize(permute(out, bytes), kind);
 }

@@ -117,6 +117,20 @@ Operand Writer::resize(Operand operand, Kind kind) {
                  {operand});
 }
 
+std::array<Operand, 2> Writer::split(Operand whole) {
+  const Kind half = whole.kind == Kind::B64 ? Kind::B32 : Kind::B16;
+  if (!whole.is_register()) return {resize(whole, half), immediate(whole.value >> (8 * size(half)), half)};
+  const std::array halves{fresh(half), fresh(half)};
+  line("mov.{} {}, {}", name(whole.kind), group(halves), whole);
+  return halves;
+}
+
+Operand Writer::pair(Operand low, Operand high) {
+  const Operand whole = fresh(low.kind == Kind::B32 ? Kind::B64 : Kind::B32);
+  line("mov.{} {}, {}", name(whole.kind), whole, group(std::array{low, high}));
+  return whole;
+}
+
 void Writer::place(Label label) {
   text_ += "$L";
   append_number(text_, static_cast<unsigned>(label));

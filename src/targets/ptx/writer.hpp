@@ -63,6 +63,10 @@ public:
   /// Converts between sizes as an unsigned integer.
   Operand resize(Operand operand, Kind kind);
 
+  /// The low and the high half of a b32 or b64, and the reverse.
+  std::array<Operand, 2> split(Operand whole);
+  Operand pair(Operand low, Operand high);
+
   void place(Label label);
   void branch(Label label);
   /// Text that is no statement.
