@@ -56,11 +56,11 @@ std::vector<double> hard_values() {
   std::vector<double> values{
       // Where one formula hands over to another.
       0.3466, 0.4141, 0.55, 0.7, 0.70703125, 1.4140625, 4, 6, 10, 20, 40, 80, 87, 100, 108.75, 126, 157.5, 690, 708,
-      862.5, 885, 1022, 0x1p15, 0x1p36, 0x1p49, 0x1p60, 0x1p126, 0x1p-50, 0x1p50,
+      862.5, 885, 1022, 0x1p12, 0x1p15, 0x1p36, 0x1p49, 0x1p60, 0x1p126, 0x1p-50, 0x1p50,
       // The greatest f32 errors.
       0.0277008116, 1.10264528, 0.221567318, 0.414295763, 4.46021032, 0.500114262, 0.000107684573,
       // Very near multiples of pi / 2.
-      252.898208618, 0x1.47d0fep+34, 16367173 * 0x1p72};
+      252.898208618, 538.783142, 5725.55273, 26855.9043, 0x1.47d0fep+34, 16367173 * 0x1p72};
   if (sizeof(T) == 8) values.insert(values.end(), {6381956970095103 * 0x1p797, 0x1p449, 0x1p450, 0x1p-450, 0x1p1022});
   for (const double edge : {double{Limits::max()}, double{Limits::min()}, double{Limits::denorm_min()}}) {
     const double power = std::abs(std::log(edge));

@@ -17,6 +17,9 @@ inline constexpr Numbers ln2_parts{{0x1.62e43p-1, -0x1.05c61p-29}, {0x1.62e42fef
 inline constexpr Numbers pi_parts{{0x1.921fb4p1, 0x1.4442dp-23, 0x1.846988p-47},
                                   {0x1.921fb54442d18p1, 0x1.1a62633145c06p-53, 0x1.c1cd129024e08p-106}};
 
+/// pi / 2, as a sum with a smaller last part.
+inline constexpr Numbers half_pi_parts{{0x1.921fb6p0, -0x1.777a5cp-25, -0x1.ee59dap-50}, {}};
+
 /// pi / 2, as a product.
 inline constexpr Numbers half_pi_factors{{0x1.9c6a7ep0, 0x1.f33902p-1}, {0x1.1b645a1cac083p0, 0x1.6b4169b35f479p0}};
 

@@ -16,8 +16,13 @@ Expr in_domain(Expr result) {
 /// Whether any component is true.
 Expr any(Expr condition) {
   const unsigned width = condition.type().width();
-  if (width == 1) return condition;
   ir::Builder& builder = condition.builder();
+  // A GPU's comparison takes one more condition for free, so a short chain beats a tree.
+  if (width <= 4) {
+    Expr chain{builder, builder.extract(condition, 0)};
+    for (unsigned i = 1; i < width; ++i) chain = chain | Expr{builder, builder.extract(condition, i)};
+    return chain;
+  }
   const unsigned half = (width + 1) / 2;
   const Expr lower{builder, builder.extract(condition, 0, half)};
   const Expr upper{builder, builder.extract(condition, width - half, half)};

@@ -59,9 +59,10 @@ Expr moderate_rsqrt(Expr x) {
 }
 
 Expr rsqrt(Expr x) {
-  const Expr y = estimate_rsqrt(x);
+  // On a GPU, the f32 units have time to spare.
+  const Expr y = is_f32(x) ? estimate_rsqrt(x) : moderate_rsqrt(x.cast(DType::F32)).cast(DType::F64);
   const Expr residual = rsqrt_residual(x, y);
-  // The estimate is poor just where x is not a positive normal number.
+  // The estimate is poor just where x is not in the range of positive normal f32s.
   return unless_rare(abs(residual) < by_type(x, 0x1p-14, 0x1p-19), refine_rsqrt(y, residual),
                      [&] { return 1.0 / sqrt(x); });
 }

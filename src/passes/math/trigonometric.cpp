@@ -32,26 +32,27 @@ Expr sin_on_grid(Expr x, Grid grid, Expr count, Expr count_is_odd) {
 }
 
 /// Inverting the rounded tangent of a rounded rest would be off by over 2 ULP, so both carry their errors along.
-Expr tan_f32(Expr x, Whole n) {
-  const std::span<const double> pi = fitted::pi_parts.of(x);
-  const Expr exact = fma(n.value, -pi[0] / 2, x);
-  const Expr rounded = subtract_turns(x, n.value, 0.5);
-  std::array parts{rounded, fma(n.value, -pi[1] / 2, exact - rounded), n.odd()};
-  // Very near a pole, the third part of pi would round the rest a second time.
-  replace_rare(is_moderate(x) & (abs(rounded) >= abs(x) * 0x1p-22), parts, [&] {
+Expr positive_tan_f32(Expr x) {
+  const Whole n = nearest_whole(x, 2 * std::numbers::inv_pi);
+  const std::span<const double> part = fitted::half_pi_parts.f32;
+  const Expr exact = fma(n.value, -part[0], x);
+  const Expr rounded = fma(n.value, -part[2], fma(n.value, -part[1], exact));
+  std::array parts{rounded, fma(n.value, -part[1], exact - rounded), n.odd()};
+  // Past this limit, the third part of pi costs too much accuracy near the poles.
+  replace_rare(x < 0x1p12, parts, [&] {
     const Angle angle = reduce_huge_angle(x, Grid::HalfMultiples);
     return std::vector{angle.high, angle.low, angle.odd};
   });
   const auto [rest, error, odd] = parts;
 
-  // The error is known only for a large rest, and matters only there: 4 r^2 stands for the tangent's slope.
+  // The error is known only for a large rest, and matters most there, so it is weighted by r^2.
   const Expr square = rest * rest;
-  const Expr excess = fma(rest, polynomial(square, fitted::tan), error * 4.0);
+  const Expr excess = fma(rest, polynomial(square, fitted::tan), error);
   const Expr tangent = fma(square, excess, rest);
   const Expr lost = fma(square, excess, rest - tangent);
   const Expr inverse = moderate_reciprocal(-tangent);
   const Expr residual = fma(inverse, lost, fma(inverse, tangent, 1.0));
-  return select(odd == 0, copysign(tangent, rest), fma(inverse, residual, inverse));
+  return select(odd == 0, tangent, fma(inverse, residual, inverse));
 }
 
 }  // namespace
@@ -68,8 +69,8 @@ Expr cos(Expr x) {
 }
 
 Expr tan(Expr x) {
+  if (is_f32(x)) return flip_sign(positive_tan_f32(abs(x)), to_bits(x) & Format(x).sign_mask);
   const Whole n = nearest_whole(x, 2 * std::numbers::inv_pi);
-  if (is_f32(x)) return tan_f32(x, n);
   const auto [rest, odd] = correct_huge(x, Grid::HalfMultiples, subtract_turns(x, n.value, 0.5), n.odd());
   const Expr square = rest * rest;
   const Expr rest_by_tangent = fma(square, polynomial(square, fitted::cot), 1.0);
