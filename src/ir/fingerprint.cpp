@@ -23,9 +23,9 @@ public:
 
   /// Also starts afresh.
   Fingerprint take() {
-    const XXH128_hash_t hash = XXH3_128bits(bytes_.data(), bytes_.size());
+    const Fingerprint hash = fingerprint(bytes_);
     bytes_.clear();
-    return {hash.low64, hash.high64};
+    return hash;
   }
 
 private:
@@ -35,7 +35,11 @@ private:
 class Hasher {
 public:
   Fingerprint module(const Module& module) {
-    for (const Function* each : callees_first(module)) functions_[each] = function(*each);
+    for (const Function* each : callees_first(module)) {
+      // Twins are not one function called twice: each has its own shared arrays.
+      const Fingerprint hash = function(*each);
+      functions_[each] = {hash.low, hash.high + twins_[hash.low]++};
+    }
     const LaunchFacts& facts = module.facts;
     digest_.add(functions_[&module.kernel()]);
     for (unsigned axis = 0; axis < 3; ++axis) digest_.add(facts.units[axis]);
@@ -109,10 +113,30 @@ private:
   std::vector<Fingerprint> loops_;
   std::unordered_map<std::size_t, std::string> types_;
   std::unordered_map<const Function*, Fingerprint> functions_;
+  std::unordered_map<std::uint64_t, std::uint64_t> twins_;
 };
 
 }  // namespace
 
 Fingerprint fingerprint(const Module& module) { return Hasher().module(module); }
+
+Fingerprint fingerprint_labels(const Module& module) {
+  Digest digest;
+  std::string_view file;
+  for (const Function* function : module.functions) {
+    digest.add(function->name);
+    walk(*function, [&](const Op& op) {
+      const bool is_new_file = file != op.location.file;
+      digest.add(std::uint64_t{op.location.line} << 32 | static_cast<unsigned>(op.code) << 1 | unsigned{is_new_file});
+      if (is_new_file) digest.add(file = op.location.file);
+    });
+  }
+  return digest.take();
+}
+
+Fingerprint fingerprint(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return {hash.low64, hash.high64};
+}
 
 }  // namespace cubist::ir
