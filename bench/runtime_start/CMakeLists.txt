@@ -1,0 +1,2 @@
+add_executable(bench_runtime_start main.cpp)
+target_link_libraries(bench_runtime_start PRIVATE cubist_bench)
