@@ -6,11 +6,11 @@ namespace cubist::passes::math {
 namespace {
 
 /// For a positive normal number, within 2^-15 for f32 and 2^-20 for f64.
-Expr estimate_rsqrt(Expr x) {
+Expr estimate_rsqrt(Expr x, const Numbers& coefficients = fitted::rsqrt) {
   // Halving and negating the bits does the same to the logarithm, roughly: x y^2 is then from 3 / 4 to 27 / 32.
   const Format format(x);
   const Expr y = from_bits(format.one / 2 * 3 - format.exponent_unit / 4 - (to_bits(x) >> 1));
-  return y * polynomial(x * y * y, fitted::rsqrt);
+  return y * polynomial(x * y * y, coefficients);
 }
 
 /// 1 - x y^2.
@@ -59,11 +59,12 @@ Expr moderate_rsqrt(Expr x) {
 }
 
 Expr rsqrt(Expr x) {
-  // On a GPU, the f32 units have time to spare.
-  const Expr y = is_f32(x) ? estimate_rsqrt(x) : moderate_rsqrt(x.cast(DType::F32)).cast(DType::F64);
+  // The estimate for an f64 is made in f32, whose units have time to spare on a GPU.
+  constexpr Numbers finer{fitted::rsqrt.f64, {}};
+  const Expr y = is_f32(x) ? estimate_rsqrt(x) : estimate_rsqrt(x.cast(DType::F32), finer).cast(DType::F64);
   const Expr residual = rsqrt_residual(x, y);
   // The estimate is poor just where x is not in the range of positive normal f32s.
-  return unless_rare(abs(residual) < by_type(x, 0x1p-14, 0x1p-19), refine_rsqrt(y, residual),
+  return unless_rare(abs(residual) < by_type(x, 0x1p-14, 0x1p-18), refine_rsqrt(y, residual),
                      [&] { return 1.0 / sqrt(x); });
 }
 

@@ -32,18 +32,17 @@ Expr sin_on_grid(Expr x, Grid grid, Expr count, Expr count_is_odd) {
 }
 
 /// Inverting the rounded tangent of a rounded rest would be off by over 2 ULP, so both carry their errors along.
-Expr positive_tan_f32(Expr x) {
-  const Whole n = nearest_whole(x, 2 * std::numbers::inv_pi);
+Expr tan_f32(Expr x, Whole n) {
   const std::span<const double> part = fitted::half_pi_parts.f32;
   const Expr exact = fma(n.value, -part[0], x);
   const Expr rounded = fma(n.value, -part[2], fma(n.value, -part[1], exact));
-  std::array parts{rounded, fma(n.value, -part[1], exact - rounded), n.odd()};
+  std::array parts{rounded, fma(n.value, -part[1], exact - rounded), (n.bits & 1) != 0};
   // Past this limit, the third part of pi costs too much accuracy near the poles.
-  replace_rare(x < 0x1p12, parts, [&] {
+  replace_rare(abs(x) < 0x1p12, parts, [&] {
     const Angle angle = reduce_huge_angle(x, Grid::HalfMultiples);
-    return std::vector{angle.high, angle.low, angle.odd};
+    return std::vector{angle.high, angle.low, angle.odd != 0};
   });
-  const auto [rest, error, odd] = parts;
+  const auto [rest, error, is_odd] = parts;
 
   // The error is known only for a large rest, and matters most there, so it is weighted by r^2.
   const Expr square = rest * rest;
@@ -52,7 +51,7 @@ Expr positive_tan_f32(Expr x) {
   const Expr lost = fma(square, excess, rest - tangent);
   const Expr inverse = moderate_reciprocal(-tangent);
   const Expr residual = fma(inverse, lost, fma(inverse, tangent, 1.0));
-  return select(odd == 0, tangent, fma(inverse, residual, inverse));
+  return select(x == 0.0, x, select(is_odd, fma(inverse, residual, inverse), tangent));
 }
 
 }  // namespace
@@ -69,8 +68,8 @@ Expr cos(Expr x) {
 }
 
 Expr tan(Expr x) {
-  if (is_f32(x)) return flip_sign(positive_tan_f32(abs(x)), to_bits(x) & Format(x).sign_mask);
   const Whole n = nearest_whole(x, 2 * std::numbers::inv_pi);
+  if (is_f32(x)) return tan_f32(x, n);
   const auto [rest, odd] = correct_huge(x, Grid::HalfMultiples, subtract_turns(x, n.value, 0.5), n.odd());
   const Expr square = rest * rest;
   const Expr rest_by_tangent = fma(square, polynomial(square, fitted::cot), 1.0);
