@@ -12,7 +12,7 @@ constexpr std::size_t smallest_block = 256;
 /// A spare block serves a request up to this many classes smaller, which wastes at most about a quarter.
 constexpr std::size_t classes_searched = 4;
 constexpr std::size_t blocks_searched = 32;
-/// Spare blocks may add up to the peak of use, or to this if that is more.
+/// Spare blocks may add up to the peak of use since the last trim, or to this if that is more.
 constexpr std::size_t spare_allowance = std::size_t{64} << 20;
 
 /// The bits of a size below its five leading ones.
@@ -59,6 +59,7 @@ std::shared_ptr<Allocation> MemoryPool::allocate(std::size_t bytes, Timeline& qu
   ++statistics_.buffers;
   statistics_.used_bytes += block->bytes;
   statistics_.peak_used_bytes = std::max(statistics_.peak_used_bytes, statistics_.used_bytes);
+  peak_since_trim_ = std::max(peak_since_trim_, statistics_.used_bytes);
   lock.unlock();
   return {block, [this](Allocation* dropped) { give_back(dropped); }};
 }
@@ -69,7 +70,7 @@ Allocation* MemoryPool::find_room(std::size_t bytes, Timeline& queue) {
 
   // A busy queue's block would tie this queue to that one, so fresh memory comes first while few blocks are spare.
   const auto any_block = [](const Usage& /*usage*/) { return true; };
-  const std::size_t allowance = std::max(statistics_.peak_used_bytes, spare_allowance);
+  const std::size_t allowance = std::max(peak_since_trim_, spare_allowance);
   if (statistics_.reserved_bytes - statistics_.used_bytes > allowance) {
     if (Allocation* block = take_spare(bytes, any_block)) return block;
     // Releasing waits for the whole device, which would spoil another library's capture.
@@ -142,6 +143,7 @@ void MemoryPool::set_limit(std::size_t bytes) {
 void MemoryPool::trim() {
   const std::scoped_lock lock(mutex_);
   keep_spare(0);
+  peak_since_trim_ = statistics_.used_bytes;
 }
 
 }  // namespace cubist::detail

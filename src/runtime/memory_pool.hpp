@@ -49,6 +49,7 @@ private:
   std::array<std::vector<Spare>, class_count> spares_;
   std::uint64_t clock_ = 0;
   std::size_t limit_ = SIZE_MAX;
+  std::size_t peak_since_trim_ = 0;
   MemoryStatistics statistics_;
 };
 
