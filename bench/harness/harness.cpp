@@ -9,6 +9,8 @@
 #include <cstdlib>
 #include <random>
 
+#include "support/text.hpp"
+
 namespace cubist::bench {
 namespace {
 
@@ -19,10 +21,6 @@ double seconds_since(Clock::time_point start) { return std::chrono::duration<dou
 double median(std::vector<double>& times) {
   std::sort(times.begin(), times.end());
   return times[times.size() / 2];
-}
-
-std::string duration_text(double seconds) {
-  return seconds < 1e-3 ? fmt::format("{:.4g} us", seconds * 1e6) : fmt::format("{:.4g} ms", seconds * 1e3);
 }
 
 }  // namespace

@@ -138,7 +138,7 @@ TEST(Fingerprint, SeesEveryChangeOfMeaning) {
       "%a = sub %x, f32(1)\nstore %p, %u, true, %a",
       "%a = sub f32(1), %x\nstore %p, %u, true, %a",
       "%a = sub %x, f32(2)\nstore %p, %u, true, %a",
-      "%a = sub.contract %x, f32(2)\nstore %p, %u, true, %a",
+      "%a = sub.no_signed_zero %x, f32(2)\nstore %p, %u, true, %a",
       "store %p, %u, true, f32x2(1)",
       "store %p, %u, true, f32x4(1)",
       "store %p, %u, true, f32x4(1) {offset = 4}",
