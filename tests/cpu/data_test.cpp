@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "cpu/harness.hpp"
 #include "ir/text.hpp"
@@ -150,6 +151,23 @@ TEST_P(CpuData, DivisionHasItsSpecialCasesInEveryLane) {
     %word = cast %quotient : u32
     store %out, %i, true, %word)"});
   EXPECT_EQ(Words(out.begin(), out.begin() + 192), Words(192, 0x80000000));
+}
+
+TEST_P(CpuData, ApproximateRsqrtIsNearlyExactAtAnyWidth) {
+  for (const unsigned units : {1U, 8U, 64U}) {
+    const Words out = run({.body = R"(
+      %real = cast %x : f32
+      %three = splat %real : f32x3
+      %roots = rsqrt.approximate %three
+      %last = extract %roots {first = 2} : f32
+      %word = reinterpret %last : u32
+      store %out, %i, true, %word)",
+                           .units = units,
+                           .cubes = buffer_words / units});
+    for (unsigned i = 0; i < buffer_words; ++i) {
+      ASSERT_NEAR(std::bit_cast<float>(out[i]) * std::sqrt(double{static_cast<float>(test_input()[i])}), 1, 3e-7);
+    }
+  }
 }
 
 TEST_P(CpuData, AtomicsFromAllCubesAddUp) {

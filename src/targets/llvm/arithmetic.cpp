@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ir/evaluate.hpp"
+#include "passes/math/math.hpp"
 
 namespace cubist::targets::llvm {
 namespace {
@@ -114,6 +115,26 @@ Reg convert(Writer& out, ir::Type from, ir::Type to, const Reg& a) {
   return float_to_integer(out, a, type, to.is_signed());
 }
 
+/// The hardware's estimate, which takes one register at a time, refined to about 23 bits.
+Reg approximate_rsqrt(Writer& out, Isa isa, const Reg& x) {
+  const bool has_14_bits = isa == Isa::Avx512 && x.type.count > 8;
+  const Type part = x.type.with_count(has_14_bits ? 16 : 8);
+  std::vector<Reg> estimates;
+  for (unsigned first = 0; first < x.type.count; first += part.count) {
+    const Reg piece = out.shuffle(x, part.count, [&](unsigned i) { return std::min(first + i, x.type.count - 1); });
+    estimates.push_back(has_14_bits ? out.call(part, "llvm.x86.avx512.rsqrt14.ps.512",
+                                               {piece, piece, constant(Type::integer(16), 0xffff)})
+                                    : out.call(part, "llvm.x86.avx.rsqrt.ps.256", {piece}));
+  }
+  const Reg y = out.shuffle(out.concat(estimates), x.type.count, [](unsigned i) { return i; });
+  const Reg root = out.binary("fmul", x, y);
+  const Reg error = out.intrinsic("fma", {out.instruction(x.type, "fneg ", root), y, floating(x.type, 1)});
+  // 1 / sqrt(1 - e) is 1 + e / 2 + 3 e^2 / 8 + ...
+  const Reg half = floating(x.type, 0.5);
+  const Reg factor = has_14_bits ? half : out.intrinsic("fma", {error, floating(x.type, 0.375), half});
+  return out.intrinsic("fma", {out.binary("fmul", y, factor), error, y});
+}
+
 std::string_view predicate(Opcode code, ir::Type type) {
   const bool is_float = type.is_float();
   switch (code) {
@@ -138,6 +159,7 @@ bool has_arithmetic(const ir::Op& op, Isa isa) {
   switch (op.code) {
   case Opcode::Select: return true;
   case Opcode::Cast: return has_cast(op.operands[0]->type, op.result()->type, isa);
+  case Opcode::Rsqrt: return isa >= Isa::Avx2 && passes::is_hardware_approximation(op);
   case Opcode::Dp4a: return false;
   default: return !op.has(ir::Derived) && is_computable(op.operands[0]->type);
   }
@@ -164,7 +186,7 @@ std::uint64_t identity(Opcode code, ir::Type type) {
   }
 }
 
-Reg arithmetic(Writer& out, const ir::Op& op, std::span<const Reg> operands) {
+Reg arithmetic(Writer& out, Isa isa, const ir::Op& op, std::span<const Reg> operands) {
   const ir::Type type = op.operands.back()->type;
   const Reg& a = operands.front();
   const Reg& b = operands.back();
@@ -198,6 +220,7 @@ Reg arithmetic(Writer& out, const ir::Op& op, std::span<const Reg> operands) {
   case Opcode::LeadingZeros: return out.resize(out.intrinsic("ctlz", {a, constant(i1, 0)}), 32);
   case Opcode::TrailingZeros: return out.resize(out.intrinsic("cttz", {a, constant(i1, 0)}), 32);
   case Opcode::ReverseBits: return out.intrinsic("bitreverse", operands);
+  case Opcode::Rsqrt: return approximate_rsqrt(out, isa, a);
   case Opcode::Round: return out.intrinsic("rint", operands);
   case Opcode::Fma:
   case Opcode::Floor:

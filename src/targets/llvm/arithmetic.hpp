@@ -10,7 +10,7 @@ namespace cubist::targets::llvm {
 bool has_arithmetic(const ir::Op& op, Isa isa);
 
 /// The op, on operands with equally many elements. No operands make it trap, so inactive lanes may hold anything.
-Reg arithmetic(Writer& out, const ir::Op& op, std::span<const Reg> operands);
+Reg arithmetic(Writer& out, Isa isa, const ir::Op& op, std::span<const Reg> operands);
 
 /// `add`, `sub`, `mul`, `min`, `max`, `and`, `or` or `xor`.
 Reg combine(Writer& out, ir::Opcode code, ir::Type type, const Reg& a, const Reg& b);

@@ -125,7 +125,7 @@ Reg Atomic::locked(const Reg& address, std::span<const Reg> operands) {
 }
 
 Reg Atomic::lane_by_lane() {
-  const LaneArray addresses(frame_, access_.addresses(), 0);
+  const LaneAddresses addresses(frame_, access_);
   const LaneArray results(frame_, constant(access_.wide(), 0), 1);
   std::vector<LaneArray> inputs;
   for (unsigned i = 3; i < op_.operands.size(); ++i) inputs.emplace_back(frame_, frame_.wide(*op_.operands[i]), i);

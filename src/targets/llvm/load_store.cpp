@@ -118,14 +118,14 @@ Reg Transfer::load_masked() {
 }
 
 Reg Transfer::gather() {
-  const Reg addresses = access_.addresses();
   const Reg mask = access_.taking_part();
   if (const std::optional<Type> type = gathered_type(); type && isa_ >= Isa::Avx2) {
+    const Reg addresses = access_.addresses();
     const std::string name = text_of("llvm.masked.gather", type->suffix(), addresses.type.suffix());
     const Reg values = out_.call(*type, name, {addresses, constant(i32, 1), mask, zero(*type)}, access_.tag());
     return out_.bitcast(values, access_.wide());
   }
-  const LaneArray from(frame_, addresses, 0);
+  const LaneAddresses from(frame_, access_);
   const LaneArray values(frame_, zero(access_.wide()), 1);
   for_each_lane(out_, mask,
                 [&](const Reg& lane) { values.set(lane, out_.load(access_.unit(), from.get(lane), access_.tag())); });
@@ -187,13 +187,13 @@ Reg Transfer::store_masked(const Reg& value) {
 }
 
 Reg Transfer::scatter(const Reg& value) {
-  const Reg addresses = access_.addresses();
   const Reg mask = access_.taking_part();
   if (const std::optional<Type> type = gathered_type(); type && isa_ == Isa::Avx512) {
+    const Reg addresses = access_.addresses();
     const std::string name = text_of("llvm.masked.scatter", type->suffix(), addresses.type.suffix());
     return out_.call({}, name, {out_.bitcast(value, *type), addresses, constant(i32, 1), mask}, access_.tag());
   }
-  const LaneArray to(frame_, addresses, 0);
+  const LaneAddresses to(frame_, access_);
   const LaneArray values(frame_, value, 1);
   for_each_lane(out_, mask, [&](const Reg& lane) {
     const Reg address = to.get(lane);

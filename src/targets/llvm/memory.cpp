@@ -199,6 +199,20 @@ Reg Access::addresses() const {
   return array_.lane_step == 0 ? elements : out.advance(elements, each_lane(array_.lane_step), 1);
 }
 
+LaneAddresses::LaneAddresses(Frame& frame, const Access& access) : out_(frame.out) {
+  if (access.stride()) {
+    start_ = access.start();
+    stride_ = *access.stride();
+  } else {
+    scattered_.emplace(frame, access.addresses(), 0);
+  }
+}
+
+Reg LaneAddresses::get(const Reg& lane) const {
+  if (scattered_) return scattered_->get(lane);
+  return out_.advance(start_, out_.binary("mul", lane, static_cast<std::uint64_t>(stride_)), 1);
+}
+
 Reg Access::taking_part() const {
   if (is_unguarded()) return frame_.bools(frame_.mask);
   return frame_.bools(frame_.where([&] { return frame_.wide(*op_.guard()); }));

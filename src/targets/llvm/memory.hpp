@@ -1,7 +1,7 @@
 // Where arrays lie, and what an access touches in each lane.
 #pragma once
 
-#include "targets/llvm/frame.hpp"
+#include "targets/llvm/lanes.hpp"
 
 namespace cubist::targets::llvm {
 
@@ -78,6 +78,20 @@ private:
   /// Whether every index in bounds is below 2^31.
   bool is_short_;
   std::optional<std::int64_t> stride_;
+};
+
+/// The addresses of an access, for a loop over its lanes. May take the temporary of role 0.
+class LaneAddresses {
+public:
+  LaneAddresses(Frame& frame, const Access& access);
+
+  Reg get(const Reg& lane) const;
+
+private:
+  Writer& out_;
+  Reg start_;
+  std::int64_t stride_ = 0;
+  std::optional<LaneArray> scattered_;
 };
 
 Reg load(Frame& frame, const Arrays& arrays, const ir::Op& op);

@@ -142,7 +142,7 @@ Reg compute(Frame& frame, const ir::Op& op) {
   case Opcode::Insert:
     return out.shuffle(operands[0], out.stretch(operands[1], width), type.count,
                        [&](unsigned i) { return i % width == op.attributes[0] ? i + type.count : i; });
-  default: return arithmetic(out, op, operands);
+  default: return arithmetic(out, frame.assembly.isa, op, operands);
   }
 }
 
