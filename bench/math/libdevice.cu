@@ -42,14 +42,15 @@ void launch(Function function, const Workload<T>& work, unsigned width, void* st
 __device__ float any_rhypot(float x, float y) { return rhypotf(x, y); }
 [[maybe_unused]] __device__ double any_rhypot(double x, double y) { return rhypot(x, y); }
 
-#define FUNCTIONS(X)                                                                                                 \
-  X(rsqrt, rsqrt(x))                                                                                                 \
-  X(fmod, fmod(x, y))                                                                                                \
-  X(exp, exp(x)) X(exp2, exp2(x)) X(expm1, expm1(x)) X(log, log(x)) X(log2, log2(x)) X(log1p, log1p(x))              \
-      X(pow, pow(x, y)) X(powi, pow(x, n)) X(sin, sin(x)) X(cos, cos(x)) X(tan, tan(x)) X(asin, asin(x))             \
-          X(acos, acos(x)) X(atan, atan(x)) X(atan2, atan2(x, y)) X(sinh, sinh(x)) X(cosh, cosh(x)) X(tanh, tanh(x)) \
-              X(asinh, asinh(x)) X(acosh, acosh(x)) X(atanh, atanh(x)) X(hypot, hypot(x, y))                         \
-                  X(rhypot, any_rhypot(x, y)) X(erf, erf(x))
+// clang-format off
+#define FUNCTIONS(X) \
+  X(rsqrt, rsqrt(x)) X(fmod, fmod(x, y)) X(exp, exp(x)) X(exp2, exp2(x)) X(expm1, expm1(x)) \
+  X(log, log(x)) X(log2, log2(x)) X(log1p, log1p(x)) X(pow, pow(x, y)) X(powi, pow(x, static_cast<T>(n))) \
+  X(sin, sin(x)) X(cos, cos(x)) X(tan, tan(x)) X(asin, asin(x)) X(acos, acos(x)) X(atan, atan(x)) \
+  X(atan2, atan2(x, y)) X(sinh, sinh(x)) X(cosh, cosh(x)) X(tanh, tanh(x)) \
+  X(asinh, asinh(x)) X(acosh, acosh(x)) X(atanh, atanh(x)) \
+  X(hypot, hypot(x, y)) X(rhypot, any_rhypot(x, y)) X(erf, erf(x))
+// clang-format on
 
 #define DECLARE(name, call)                          \
   struct name##_function {                           \

@@ -248,7 +248,7 @@ void race_on_cuda(Bench& bench) {
   fmt::print("{}\n", queue.device().properties().description);
   for (const unsigned width : {4, 1}) race_libdevice<float>(bench, queue, width, false);
   for (const unsigned width : {2, 1}) race_libdevice<double>(bench, queue, width, false);
-  race_libdevice<float>(bench, queue, 4, true);
+  for (const unsigned width : {4, 1}) race_libdevice<float>(bench, queue, width, true);
 }
 #else
 void race_on_cuda(Bench& /*bench*/) { Bench::skip("cuda", "this program was built without nvcc"); }
