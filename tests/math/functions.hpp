@@ -26,7 +26,7 @@ Vec<T> apply_function(ir::Opcode code, const Vec<T>& x, const Vec<T>& y, const V
 template <class T>
 double ulp_bound(ir::Opcode code) {
   if (code == ir::Opcode::Fmod) return 0;
-  if (code == ir::Opcode::Pow || code == ir::Opcode::Powi) return 1;
+  if (code == ir::Opcode::Pow || code == ir::Opcode::Powi) return sizeof(T) == 4 ? 1 : 2;
   return sizeof(T) == 4 ? 2 : 4;
 }
 

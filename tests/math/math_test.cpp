@@ -141,6 +141,16 @@ TEST_P(Math, FamiliarResultsAreExact) {
   expect(Opcode::Hypot, {{-3, -4}, {-8, 15}, {0x3p100, 0x4p100}}, {5, 17, 0x5p100});
 }
 
+TEST_P(Math, GreatPowersKeepTheirBound) {
+  // The logarithm is least accurate at the end of its polynomial's range, and a great result magnifies its error.
+  const std::vector<Arguments> cases = uniform_arguments({1.40, 1700}, {1.43, 1980}, 5000);
+  const std::vector<double> results = results_of<double>(queue(), Opcode::Pow, cases);
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    ASSERT_LT(ulp_error(results[i], exact_result(Opcode::Pow, cases[i])), ulp_bound<double>(Opcode::Pow))
+        << describe(Opcode::Pow, cases[i], results[i]);
+  }
+}
+
 TEST_P(Math, SineAndCosineStayWithinOne) {
   std::vector<Arguments> cases;
   for (int i = -2000; i <= 2000; ++i) cases.push_back({std::numbers::pi / 2 + i * 0x1p-23});
