@@ -23,7 +23,7 @@ std::function<std::string()> counted(const Queue& queue, const Buffer<float>& co
   return [=] {
     const std::vector<float> got = queue.read(counters);
     queue.fill(counters, 0);
-    return mismatch(got, std::vector(got.size(), amount), 0);
+    return bench::mismatch(got, std::vector(got.size(), amount), 0);
   };
 }
 
@@ -104,7 +104,7 @@ void compare_transfers(Bench& bench, const Queue& queue, std::size_t mebibytes, 
 
   std::copy(data.begin(), data.end(), host.begin());
   const auto written = [&] {
-    const std::string fault = mismatch(queue.read(x), data, 0);
+    const std::string fault = cubist::bench::mismatch(queue.read(x), data, 0);
     queue.fill(x, 0);
     return fault;
   };
@@ -116,7 +116,7 @@ void compare_transfers(Bench& bench, const Queue& queue, std::size_t mebibytes, 
 
   row.name = "cuda read " + what;
   const auto read = [&] {
-    const std::string fault = mismatch(host, data, 0);
+    const std::string fault = cubist::bench::mismatch(host, data, 0);
     std::fill(host.begin(), host.end(), 0);
     return fault;
   };
