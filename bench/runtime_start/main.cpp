@@ -49,7 +49,7 @@ int run_sample(const std::string& request) {
   const double done = detail::steady_seconds();
 
   const auto expected = static_cast<float>(is_gelu ? examples::gelu(1.0) : side);
-  if (!mismatch(queue.read(out), std::vector(side * side, expected), 1e-5).empty()) return 1;
+  if (!bench::mismatch(queue.read(out), std::vector(side * side, expected), 1e-5).empty()) return 1;
   fmt::print("{} {} {}\n", loaded - start, done - start, cache_counters().compiled);
   return 0;
 }

@@ -4,10 +4,10 @@
 #include "passes/analysis/memory.hpp"
 #include "passes/passes.hpp"
 #include "runtime/dump.hpp"
-#include "runtime/float_environment.hpp"
 #include "runtime/setup_time.hpp"
 #include "runtime/store/kernels.hpp"
 #include "support/fail.hpp"
+#include "support/float_environment.hpp"
 
 namespace cubist::detail {
 namespace {

@@ -75,6 +75,15 @@ TEST_P(Bundles, ServeFromMemoryWithoutACache) {
   EXPECT_ERROR("the disk cache is off", export_bundle(sandbox / "other"));
 }
 
+TEST_P(Bundles, ServeFromMemoryWhenTheCacheIsTooSmall) {
+  const Sandbox sandbox;
+  for (int constant = 1; constant <= 6; ++constant) add(queue(), constant);
+  export_bundle(sandbox / "bundle");
+  set_cache_settings({sandbox / "small", store::directory().bytes() / 2});
+  EXPECT_FALSE(import_bundle(sandbox / "bundle", queue().device()).saved);
+  for (int constant = 1; constant <= 6; ++constant) EXPECT_EQ(add(queue(), constant), Loaded);
+}
+
 TEST_P(Bundles, StayUsefulAfterAnUpgrade) {
   const Sandbox sandbox;
   const auto new_release = [](KernelRecord& record) {

@@ -69,12 +69,13 @@ void write_bundle(const std::string& path, const Bundle& bundle) {
   }
 }
 
-std::vector<Readiness> make_all_ready(const Device& device, const std::vector<KernelRecord>& kernels) {
+std::vector<Readiness> make_all_ready(const Device& device, const std::vector<KernelRecord>& kernels,
+                                      const Directory& cache) {
   std::vector<Readiness> outcomes(kernels.size());
   std::vector<std::function<void()>> jobs;
   jobs.reserve(kernels.size());
   for (std::size_t i = 0; i < kernels.size(); ++i) {
-    jobs.emplace_back([&, i] { outcomes[i] = make_ready(device.state(), kernels[i]); });
+    jobs.emplace_back([&, i] { outcomes[i] = make_ready(device.state(), kernels[i], cache); });
   }
   prepare_all(jobs);
   return outcomes;
@@ -96,11 +97,14 @@ BundleSummary import_bundle(const std::string& path, const Device& device) {
   const Unsealed contents = read_sealed(path, Kind::Bundle);
   const Bundle bundle = decode_bundle(path, contents);
   BundleSummary summary{.kernels = bundle.kernels.size(), .tunings = bundle.tunings.size()};
-  for (const TuningRecord& tuning : bundle.tunings) summary.saved &= keep(Kind::Tuning, tuning.key(), tuning.encode());
+  const bool fits = directory().can_hold(summary.kernels + summary.tunings, contents.payload.size());
+  const Directory cache = fits ? directory() : Directory({});
+  for (const TuningRecord& tuning : bundle.tunings)
+    summary.saved &= keep(cache, Kind::Tuning, tuning.key(), tuning.encode());
   for (const KernelRecord& kernel : bundle.kernels) {
-    if (is_current(kernel)) summary.saved &= keep(Kind::Kernel, kernel.identity.key(), kernel.encode());
+    if (is_current(kernel)) summary.saved &= keep(cache, Kind::Kernel, kernel.identity.key(), kernel.encode());
   }
-  for (const Readiness& outcome : make_all_ready(device, bundle.kernels)) {
+  for (const Readiness& outcome : make_all_ready(device, bundle.kernels, cache)) {
     summary.ready += outcome.ready;
     summary.recompiled += outcome.recompiled;
     summary.saved &= outcome.saved;

@@ -53,6 +53,10 @@ std::string file_name(Kind kind, Hash key) { return fmt::format("{:016x}{:016x}.
 
 std::string Directory::path_of(std::string_view name) const { return fmt::format("{}/{}", settings_.directory, name); }
 
+bool Directory::can_hold(std::size_t entries, std::uint64_t bytes) const {
+  return settings_.is_on() && entries + (bytes + entries * header_bytes) / block_bytes <= blocks_after_trim(settings_);
+}
+
 std::optional<std::string> Directory::read(Kind kind, Hash key) const {
   if (!settings_.is_on()) return {};
   Unsealed contents = read_sealed(path_of(file_name(kind, key)), kind, /*touch=*/true);
@@ -62,7 +66,7 @@ std::optional<std::string> Directory::read(Kind kind, Hash key) const {
 
 bool Directory::write(Kind kind, Hash key, std::string_view payload) const {
   const std::uint64_t blocks = blocks_of(header_bytes + payload.size());
-  if (!settings_.is_on() || blocks > blocks_after_trim(settings_) || !create_private(settings_.directory)) return false;
+  if (!can_hold(1, payload.size()) || !create_private(settings_.directory)) return false;
 
   // The ledger comes first, so that it counts what a killed writer leaves.
   const Descriptor ledger(

@@ -19,6 +19,9 @@ public:
 
   const CacheSettings& settings() const { return settings_; }
 
+  /// Whether that many entries, of that many bytes in all, can be written without pushing each other out.
+  bool can_hold(std::size_t entries, std::uint64_t bytes) const;
+
   /// Nothing if the cache is off, or the entry is missing or damaged.
   std::optional<std::string> read(Kind kind, Hash key) const;
   /// Returns whether the entry was written.

@@ -4,8 +4,8 @@
 
 #include "ir/text.hpp"
 #include "passes/passes.hpp"
-#include "runtime/float_environment.hpp"
 #include "runtime/store/store.hpp"
+#include "support/float_environment.hpp"
 
 namespace cubist {
 namespace {
@@ -76,11 +76,11 @@ std::unique_ptr<Program> load_or_compile(DeviceState& device, ir::Module& module
   return program;
 }
 
-Readiness make_ready(DeviceState& device, const KernelRecord& record) {
+Readiness make_ready(DeviceState& device, const KernelRecord& record, const Directory& cache) {
   if (family(record.identity.target) != family(device.properties.target)) return {};
   if (load_stored(device, identify(device, record.identity.fingerprint))) return {.ready = true};
   try {
-    const detail::DefaultFloatEnvironment environment;
+    const DefaultFloatEnvironment environment;
     const std::unique_ptr<ir::Module> module = ir::parse(record.ir, "<bundle>");
     // Another release may have had other ideas of what is canonical, and of how to hash it.
     passes::canonicalize(*module);
@@ -89,7 +89,7 @@ Readiness make_ready(DeviceState& device, const KernelRecord& record) {
     const targets::Code code = device.driver->assemble(translate(device, *module));
     device.driver->load(code);
     const std::string payload = KernelRecord{identity, record.name, record.ir, encode_code(code)}.encode();
-    return {.ready = true, .recompiled = true, .saved = keep(Kind::Kernel, identity.key(), payload)};
+    return {.ready = true, .recompiled = true, .saved = keep(cache, Kind::Kernel, identity.key(), payload)};
   } catch (const Error&) {
     return {};  // It needs what this device lacks. A launch of it says what.
   }

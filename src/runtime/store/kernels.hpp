@@ -3,6 +3,7 @@
 
 #include "runtime/device_state.hpp"
 #include "runtime/dump.hpp"
+#include "runtime/store/directory.hpp"
 #include "runtime/store/kernel_record.hpp"
 
 namespace cubist::store {
@@ -19,6 +20,6 @@ struct Readiness {
 };
 
 /// Loads a bundle's kernel once, having compiled its IR if no stored code fits the device.
-Readiness make_ready(detail::DeviceState& device, const KernelRecord& record);
+Readiness make_ready(detail::DeviceState& device, const KernelRecord& record, const Directory& cache);
 
 }  // namespace cubist::store

@@ -84,8 +84,8 @@ std::optional<std::string> find(Kind kind, Hash key) {
   return directory().read(kind, key);
 }
 
-bool keep(Kind kind, Hash key, std::string_view payload) {
-  const bool written = directory().write(kind, key, payload);
+bool keep(const Directory& cache, Kind kind, Hash key, std::string_view payload) {
+  const bool written = cache.write(kind, key, payload);
   const std::scoped_lock lock(state().mutex);
   if (written) {
     state().kept.erase(file_name(kind, key));

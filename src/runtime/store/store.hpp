@@ -11,7 +11,7 @@ Directory directory();
 std::optional<std::string> find(Kind kind, Hash key);
 
 /// Writes an entry to the directory, or failing that keeps it in memory and returns false.
-bool keep(Kind kind, Hash key, std::string_view payload);
+bool keep(const Directory& cache, Kind kind, Hash key, std::string_view payload);
 
 /// Reads a size such as "4096", "512M" or "2G", or throws an Error that names CUBIST_CACHE_SIZE.
 std::uint64_t parse_size(std::string_view text);
