@@ -5,6 +5,7 @@ option(CUBIST_BUILD_TOOLS "Build the cubist command" ${PROJECT_IS_TOP_LEVEL})
 option(CUBIST_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(CUBIST_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CUBIST_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(CUBIST_PRECOMPILE_HEADERS "Precompile the headers that most files include" OFF)
 option(CUBIST_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -30,6 +31,10 @@ include(cmake/SourceDigest.cmake)
 # The evaluator defines float results bit for bit, whatever flags a parent project sets.
 target_compile_options(cubist PRIVATE -fno-fast-math -ffp-contract=off)
 set_target_properties(cubist PROPERTIES POSITION_INDEPENDENT_CODE ON)
+if(CUBIST_PRECOMPILE_HEADERS)
+  target_precompile_headers(cubist PRIVATE <algorithm> <array> <atomic> <bit> <chrono> <cmath> <deque> <map> <memory>
+    <memory_resource> <mutex> <optional> <span> <string> <unordered_map> <unordered_set> <vector> <fmt/core.h>)
+endif()
 
 # For our own programs that reach below the public headers.
 add_library(cubist_internal INTERFACE)

@@ -7,6 +7,11 @@ target_link_libraries(cubist_test_support PUBLIC cubist_internal GTest::gtest)
 # Tests spend their time in the library and in kernels, and are quicker to compile than to optimise.
 target_compile_options(cubist_test_support PUBLIC -O0 -ffp-contract=off)
 
+if(CUBIST_PRECOMPILE_HEADERS)
+  target_precompile_headers(cubist_test_support PRIVATE <algorithm> <cmath> <deque> <memory_resource> <span>
+    <unordered_map> <fmt/core.h> <gtest/gtest.h> <cubist/queue.hpp>)
+endif()
+
 # Each folder is one program, test_<folder>. Its optional setup.cmake adds to ${suite}.
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM test_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
@@ -16,6 +21,9 @@ foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${suite} ${sources})
   target_link_libraries(${suite} PRIVATE cubist_test_support)
+  if(CUBIST_PRECOMPILE_HEADERS)
+    target_precompile_headers(${suite} REUSE_FROM cubist_test_support)
+  endif()
   add_test(NAME ${folder} COMMAND ${suite} --gtest_brief=1)
   include(${folder}/setup.cmake OPTIONAL)
 endforeach()
