@@ -57,7 +57,9 @@ void Generator::observe_unused(std::size_t first) {
 
 Generator::Values Generator::values_for(const std::vector<Type>& types) {
   Values values;
-  for (const Type type : types) values.push_back(value(type));
+  for (const Type type : types) {
+    values.push_back(random_.percent(constant_share_) ? number(type, random_.below(9)) : value(type));
+  }
   used_.insert(values.begin(), values.end());
   return values;
 }
@@ -76,15 +78,26 @@ std::vector<Generator::Loop> Generator::jump_targets() const {
 
 bool Generator::may_jump() const { return exits_ || scope_->may_return || !jump_targets().empty(); }
 
+void Generator::repeat(Op& loop, Value* next_counter) {
+  Values carried = values_for(types_of(std::span(loop.operands).subspan(1)));
+  carried.insert(carried.begin(), next_counter);
+  scope_->builder.jump(Opcode::Continue, loop, carried);
+}
+
+/// Some units skip the end of a trip, which holds no barrier.
+void Generator::skip_trip(Op& loop, Value* next_counter) {
+  const Op& branch = scope_->builder.create_if(condition(scope_->loops.back().uniform));
+  nest(*branch.regions[0], false, [&] { repeat(loop, next_counter); });
+  nest(*branch.regions[1], false, [&] { emit(Opcode::Yield); });
+}
+
 /// Ends the block with a jump.
 void Generator::jump() {
   const std::vector<Loop> targets = jump_targets();
   if (!targets.empty() && (random_.percent(80) || !(exits_ || scope_->may_return))) {
     const Loop target = random_.pick(targets);
     if (target.next_counter && random_.percent(50)) {
-      Values carried = values_for(types_of(std::span(target.op->operands).subspan(1)));
-      carried.insert(carried.begin(), target.next_counter);
-      scope_->builder.jump(Opcode::Continue, *target.op, carried);
+      repeat(*target.op, target.next_counter);
     } else {
       scope_->builder.jump(Opcode::Break, *target.op, values_for(types_of(target.op->results)));
     }
@@ -102,6 +115,8 @@ void Generator::fill_arms(Op& op) {
   for (ir::Block* arm : op.regions) {
     nest(*arm, is_uniform(op.operands[0]), [&] {
       const std::size_t first = scope_->values.size();
+      note_compared(op.operands[0]);
+      if (random_.percent(30)) probe_range();
       statements(random_.pick({0, 0, 1, 1, 2, 3, 5}));
       const Values results = values_for(types_of(op.results));
       observe_unused(first);
@@ -201,6 +216,13 @@ Generator::Counter Generator::striding_counter() {
           true,   false};
 }
 
+/// Runs over a few elements, so that only the loop's test keeps its accesses in range.
+Generator::Counter Generator::scanning_counter(const Memory& memory, bool uniform) {
+  Value* first = index(uniform);
+  Value* end = emit(Opcode::Min, {with(Opcode::SaturatingAdd, first, max_loop_trips), memory.length});
+  return {first, Opcode::Add, number(first->type, 1), end, true, false, memory};
+}
+
 /// A counter that reaches its end within a few trips.
 Generator::Counter Generator::any_counter(bool uniform) {
   const Type type = random_.percent(60) ? module_.facts.index_type() : any_type(ir::Integer).scalar();
@@ -215,6 +237,9 @@ Generator::Counter Generator::any_counter(bool uniform) {
     return emit(Opcode::Sub, {number(type, random_.pick<std::int64_t>({most, 0})), up_to(9)});
   };
   if (!uniform && random_.percent(40)) return striding_counter();
+  const Memory* memory = find_memory({Role::ReadOnly, Role::Private});
+  if (memory && (!uniform || is_uniform(memory->length)) && random_.percent(15))
+    return scanning_counter(*memory, uniform);
   switch (random_.below(8)) {
   case 0: {
     const bool shifts = random_.percent(50);
@@ -283,15 +308,23 @@ void Generator::loop() {
     Value* next = emit(counter.update, {arguments[0], counter.step});
     scope_->trips *= max_loop_trips;
     scope_->loops.push_back({&op, tests_first ? next : nullptr, uniform});
+    for (Value* argument : arguments) {
+      if (argument->type.is_integer() && !argument->type.is_vector()) scope_->compared.push_back(argument);
+    }
+    if (random_.percent(50)) probe_range();
+    if (counter.scanned && tests_first) {
+      scope_->tested.emplace_back(*counter.scanned, random_.pick({counter.first, arguments[0]}));
+      load_tested();
+    }
     statements(random_.between(1, 6));
+    if (tests_first && random_.percent(25)) skip_trip(op, next);
 
     Values carried{next};
     for (Value* argument : std::span(arguments).subspan(1)) {
       const bool accumulates = argument->type.is(ir::Number) && random_.percent(50);
-      Value* other = value(argument->type);
+      Value* other = values_for({argument->type}).front();
       carried.push_back(accumulates ? emit(random_.pick({Opcode::Add, Opcode::Add, Opcode::Sub}), {argument, other})
                                     : other);
-      used_.insert(other);
     }
     observe_unused(first);
     if (repeats && !tests_first) test_counter(op, counter);

@@ -114,10 +114,13 @@ void Generator::choose_statements() {
       {&Generator::synchronise, 3},
       {&Generator::test_index, 4},
       {&Generator::leading_branch, 3},
+      {&Generator::reload, 4},
+      {&Generator::probe_range, 4},
   };
   for (const Statement& statement : optional) {
     if (random_.percent(50)) statements_.push_back({statement.emit, statement.weight * random_.pick({1U, 1U, 1U, 6U})});
   }
+  constant_share_ = random_.pick({0, 0, 30, 90});
   exits_ = random_.percent(35);
   budget_ = random_.pick({6, 10, 15, 15, 20, 30, 45});
 }

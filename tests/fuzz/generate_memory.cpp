@@ -65,6 +65,7 @@ Generator::Ownership Generator::any_ownership(unsigned owners) {
 Generator::Memory& Generator::bind_buffer(Memory memory, Type element, Argument place) {
   ir::Function& kernel = module_.kernel();
   memory.pointer = kernel.add_argument(kernel.body(), Type::pointer(Type::runtime_array(element), Space::Global));
+  if (!memory.origin) memory.origin = memory.pointer;
   case_.arguments.push_back(place);
   const bool wide = module_.facts.wide_index;
   memory.length = add_scalar_argument(module_.facts.index_type(), memory.count, wide ? ~std::uint64_t{0} : 0x7fffffff);
@@ -88,7 +89,7 @@ void Generator::add_buffers() {
   }
   for (unsigned count = random_.between(1, 3); count > 0; --count) {
     Memory output{.role = Role::Owned, .ownership = any_ownership(units)};
-    output.ownership.shift = random_.pick({0, 0, 0, 0, 1, 4, -1, -3});
+    output.ownership.shift = random_.pick({0, 0, 0, 1, 4, -1, -3});
     if (random_.percent(15)) {
       output.ownership.leader = random_.percent(50) ? 0 : random_.below(module_.facts.units.count());
       output.ownership.owners = static_cast<unsigned>(case_.cubes.count());
@@ -141,6 +142,7 @@ void Generator::add_alias(std::size_t original) {
 Generator::Memory& Generator::add_array(Memory memory, Space space, Type element) {
   const Type pointer = Type::pointer(Type::array(element, memory.count), space);
   memory.pointer = scope_->builder.emit_as(pointer, Opcode::Alloc, {}, {random_.pick({0, 0, 0, 64})});
+  memory.origin = memory.pointer;
   memory.length = number(module_.facts.index_type(), static_cast<std::int64_t>(memory.count));
   return scope_->memories.emplace_back(memory);
 }
@@ -222,13 +224,16 @@ ir::Op& Generator::access(const Memory& memory, Opcode code, Type type, std::int
   const unsigned choices = has_owners ? memory.ownership.per_unit : static_cast<unsigned>(memory.count) + 1;
   const bool fixed = random_.percent(has_owners || memory.role == Role::Private ? 65 : 10) || choices == 1;
   Value* at = fixed ? number(index_type, random_.below(choices)) : index(random_.percent(15));
+  // An index that comes back into range only by wrapping.
+  if (!has_owners && random_.percent(15))
+    at = with(Opcode::Add, emit(Opcode::Sub, {at, index()}), random_.between(1, 40));
   if (has_owners) at = owned_index(memory, fixed ? at : with(Opcode::Rem, at, choices));
 
   Value* guard = scope_->builder.boolean(true);
-  if (!has_owners && memory.count > 0 && random_.percent(25)) {
+  if (!has_owners && random_.percent(25)) {
     at = random_.percent(50) ? emit(Opcode::Rem, {at, memory.length})
                              : emit(Opcode::Min, {at, with(Opcode::Sub, memory.length, 1)});
-    if (random_.percent(50)) guard = emit(Opcode::Less, {at, memory.length});
+    if (memory.count == 0 || random_.percent(50)) guard = emit(Opcode::Less, {at, memory.length});
   } else {
     guard = emit(Opcode::Less, {at, memory.length});
   }
@@ -299,6 +304,23 @@ void Generator::load() {
 
 void Generator::store() {
   if (const Memory* memory = find_memory({Role::Private, Role::Owned})) access(*memory, Opcode::Store);
+}
+
+/// Reads a place again, after something that may have changed it.
+void Generator::reload() {
+  const Memory* found = find_memory({Role::Private, Role::Owned});
+  if (!found) return;
+  const Memory memory = *found;
+  const Op& first = access(memory, random_.pick({Opcode::Load, Opcode::Store}));
+  if (!first.results.empty()) offer(first.result());
+  if (random_.percent(50)) statements(1);
+  if (random_.percent(70)) {
+    std::vector<Memory> names = scope_->memories;
+    std::erase_if(names, [&](const Memory& name) { return name.origin != memory.origin; });
+    access(random_.pick(names), Opcode::Store);
+  }
+  offer(
+      emit_as(first.type_parameter(), Opcode::Load, {first.memory(), first.index(), first.guard()}, {first.offset()}));
 }
 
 /// Reads neighbouring components one by one and writes them back in another order, as a struct's fields would be.

@@ -166,11 +166,17 @@ Value* Generator::condition(bool uniform) {
     return offer(emit(comparison, {value(type), value(type)}));
   }
   Value* left = index(uniform);
+  if (random_.percent(25)) {
+    const Type type = any_type(ir::Integer).scalar();
+    left =
+        with(Opcode::Sub, cast(left, random_.percent(60) ? type.as_signed().dtype() : type.dtype()), random_.below(9));
+  }
   if (kind == 5) return offer(with(Opcode::Equal, with(Opcode::And, left, random_.pick({1, 2, 3, 8, 32})), 0));
   Value* right = number(left->type, random_.pick({0, 1, 2, 5, 16, 20, 32, 40, 64}));
   if (kind == 6) right = index(uniform);
   if (kind == 7 && !scope_->memories.empty()) right = random_.pick(scope_->memories).length;
   if (uniform && !is_uniform(right)) right = number(left->type, 2);
+  right = cast(right, left->type.dtype());
   if (random_.percent(25)) std::swap(left, right);
   return offer(emit(comparison, {left, right}));
 }
@@ -261,6 +267,38 @@ void Generator::compute_across_lanes() {
 }
 
 void Generator::compute_index() { index(random_.percent(30)); }
+
+void Generator::note_compared(Value* test) {
+  if (!test->op) return;
+  for (Value* operand : test->op->operands) {
+    if (operand->type == DType::Bool) note_compared(operand);
+    if (operand->type.is_integer() && !operand->type.is_vector() && !operand->is_constant())
+      scope_->compared.push_back(operand);
+  }
+}
+
+/// Asks questions that a wrong idea of a value's range would answer wrongly.
+void Generator::probe_range() {
+  const Values& known = scope_->compared;
+  if (known.empty()) return;
+  Value* subject = known[known.size() - 1 - random_.below(std::min<std::size_t>(known.size(), 4))];
+  const Type type = subject->type;
+  const auto other = [&] {
+    Value* related = random_.pick(known);
+    return related->type == type && random_.percent(40)
+               ? related
+               : number(type, random_.pick({0, 0, 1, 2, 4, 5, 16, 20, 32, 64, 127, -1}));
+  };
+  if (random_.percent(30)) {
+    const Opcode code = random_.pick({Opcode::Add, Opcode::Sub, Opcode::Mul, Opcode::Rem, Opcode::And, Opcode::Min});
+    subject = emit(code, {subject, other()});
+  }
+  Values sides{subject, other()};
+  if (random_.percent(30)) std::swap(sides[0], sides[1]);
+  observe(emit(random_.pick({Opcode::Less, Opcode::Less, Opcode::Less, Opcode::LessEqual, Opcode::LessEqual,
+                             Opcode::Equal, Opcode::Div, Opcode::Rem, Opcode::ShiftRight, Opcode::Max}),
+               sides));
+}
 
 void Generator::multiply_add() {
   const Type type = any_type(ir::Float);

@@ -48,6 +48,7 @@ private:
 
   struct Memory {
     Value* pointer;
+    Value* origin;  ///< The same for all names of one array.
     Value* length;
     std::uint64_t count;  ///< The value of `length`.
     Role role;
@@ -73,6 +74,7 @@ private:
     Value* end;
     bool rises;
     bool may_test_equality;
+    std::optional<Memory> scanned;  ///< The counter stays below its length.
   };
 
   /// What is in reach at the point where ops are being added.
@@ -80,6 +82,7 @@ private:
     ir::Builder builder;
     Values values;
     Values variables;
+    Values compared;  ///< Integers that the enclosing branches and loops say something about.
     std::vector<Memory> memories;
     std::vector<std::pair<Memory, Value*>> tested;  ///< Indices that a branch has shown to be in range.
     std::vector<Loop> loops;
@@ -134,6 +137,8 @@ private:
   void compute();
   void compute_across_lanes();
   void compute_index();
+  void note_compared(Value* test);
+  void probe_range();
   void multiply_add();
   void cast_value();
   void reinterpret_value();
@@ -160,6 +165,7 @@ private:
   void load();
   void load_tested();
   void store();
+  void reload();
   void copy();
   void atomic();
   void lend_memory();
@@ -171,6 +177,8 @@ private:
   Values values_for(const std::vector<Type>& types);
   std::vector<Type> any_types(unsigned most);
   bool may_jump() const;
+  void repeat(Op& loop, Value* next_counter);
+  void skip_trip(Op& loop, Value* next_counter);
   void jump();
   std::vector<Loop> jump_targets() const;
   void fill_arms(Op& op);
@@ -179,6 +187,7 @@ private:
   void multiway_branch();
   void test_index();
   Counter striding_counter();
+  Counter scanning_counter(const Memory& memory, bool uniform);
   Counter any_counter(bool uniform);
   void test_counter(Op& loop, const Counter& counter);
   void loop();
@@ -198,6 +207,7 @@ private:
   std::vector<Statement> statements_;
   unsigned budget_ = 0;  ///< Statements left.
   bool exits_ = false;
+  unsigned constant_share_ = 0;  ///< The percentage of what jumps carry that is a constant.
 
   std::unordered_set<const Value*> used_;
   std::unordered_set<const Value*> uniform_;
