@@ -111,9 +111,9 @@ void start_rows(Bench& bench, const std::string& request) {
 void tuner_row(Bench& bench) {
   if (!bench.wants("tuner hit")) return;
   set_cache_settings({});
-  std::vector<Tuner<int>::Candidate> candidates(8);
-  for (std::size_t i = 0; i < candidates.size(); ++i) {
-    candidates[i] = {std::to_string(i), [](const Queue&, int) {}, [](int size) { return size > 0; }};
+  std::vector<Tuner<int>::Candidate> candidates;
+  for (const char* name : {"a", "b", "c", "d", "e", "f", "g", "h"}) {
+    candidates.push_back({name, [](const Queue&, int) {}, [](int size) { return size > 0; }});
   }
   const Tuner<int> tuner("idle", candidates);
   const Queue queue(Device::open("check"));

@@ -77,12 +77,19 @@ struct BufferVisitor {
 template <class... Args>
 class Tuner {
 public:
+  using Run = std::function<void(const Queue&, const Args&...)>;
+  using Accepts = std::function<bool(const Args&...)>;
+
   struct Candidate {
+    // As an aggregate with a default for `accepts`, it crashes GCC 12.
+    Candidate(std::string called, Run job, Accepts test = nullptr)
+        : name(std::move(called)), run(std::move(job)), accepts(std::move(test)) {}
+
     std::string name;
     /// Does the job on the given queue, and reaches buffers only through its arguments.
-    std::function<void(const Queue&, const Args&...)> run;
+    Run run;
     /// Whether it can do this problem; if empty, it can do any. Asked at each call.
-    std::function<bool(const Args&...)> accepts = {};
+    Accepts accepts;
   };
 
   /// The first candidate that runs is the reference, whose results the others must match: put the plainest first.
