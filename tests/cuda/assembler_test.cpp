@@ -122,10 +122,14 @@ TEST(Ptx, NamesAnOperandThatInlineTextLacks) {
   })"));
 }
 
+bool succeeds(const std::string& command) {
+  return std::system(command.c_str()) == 0;  // NOLINT(bugprone-command-processor): the test wrote the command
+}
+
 class Assembler : public testing::TestWithParam<std::string> {
 protected:
   void SetUp() override {
-    if (std::system("command -v ptxas >/dev/null") != 0) GTEST_SKIP() << "ptxas is not on the PATH";
+    if (!succeeds("command -v ptxas >/dev/null")) GTEST_SKIP() << "ptxas is not on the PATH";
   }
 
   /// Recent assemblers make no code for sm_70, but still hold the text to its `.target`.
@@ -137,8 +141,7 @@ protected:
     std::fputs(code.text.c_str(), file);
     std::fclose(file);
     const std::string machine = std::string(kind) + (GetParam() == "sm_70" ? "_75" : GetParam().substr(2));
-    ASSERT_EQ(std::system(fmt::format("ptxas -O0 -arch {} -o /dev/null '{}'", machine, path).c_str()), 0)
-        << "kept " << path;
+    ASSERT_TRUE(succeeds(fmt::format("ptxas -O0 -arch {} -o /dev/null '{}'", machine, path))) << "kept " << path;
     std::remove(path.c_str());
   }
 };
@@ -211,7 +214,8 @@ private:
   }
 
   void add_access(const OpInfo& row, Type type) {
-    if (type.is_vector() && (row.effects & Orders) != 0 && !(row.code == Opcode::AtomicAdd && type.is_float())) return;
+    const bool packs = (row.effects & Orders) == 0 || (row.code == Opcode::AtomicAdd && type.is_float());
+    if (type.is_vector() && !packs) return;
     std::vector<Value*> operands{++accesses_ % 3 == 0 ? shared_ : out_, input(DType::U32), input(DType::Bool)};
     while (operands.size() < row.operands.size()) operands.push_back(input(type));
     Op& op = builder_.create(row.code, operands);

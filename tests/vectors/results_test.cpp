@@ -143,7 +143,7 @@ kernel "k"(%m: ptr<global, [bytes<16, 4>]>) {
 }
 
 TEST_P(Results, SurviveMerging) {
-  Random random(1);
+  Random random(1);  // NOLINT(bugprone-random-generator-seed): tests repeat
   unsigned merged = 0;
   for (unsigned trial = 0; trial < 100; ++trial) {
     expect_same(queue(), crowded_kernel(random), finite_words(20, trial),
@@ -186,14 +186,13 @@ void expand_to_ballots_and_shuffles(ir::Module& module) {
 }
 
 TEST_P(Results, OfPlaneOpsHoldForAnyActiveSet) {
-  Random random(2);
+  Random random(2);  // NOLINT(bugprone-random-generator-seed): tests repeat
   for (const std::string_view op : {"plane_sum %x", "plane_prod %x", "plane_min %x", "plane_max %x",
                                     "plane_inclusive_sum %x", "plane_inclusive_prod %x", "plane_exclusive_sum %x",
                                     "plane_exclusive_prod %x", "plane_all %p", "plane_any %p", "plane_elect"}) {
     for (unsigned trial = 0; trial < 6; ++trial) {
-      const std::uint64_t active = trial == 0       ? ~std::uint64_t{0}
-                                   : trial % 2 == 0 ? random()
-                                                    : random() & random() & random();
+      std::uint64_t active = ~std::uint64_t{0};
+      for (unsigned halving = 0; halving < (trial + 1) / 2; ++halving) active &= random();
       expect_same(queue(), plane_kernel(op, trial % 3 == 0 ? 48 : 64, active), finite_words(64, trial),
                   expand_to_ballots_and_shuffles);
     }

@@ -246,13 +246,14 @@ private:
   /// The jump's own destination, or else the first vote on its way, for which it notes the destination.
   Label first_stop(const Op& jump) {
     const bool partial = divergence_.is_partial(jump);
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      const bool is_target = scope->op == jump.target;
-      if (partial && (scope->votes_at_latch || (scope->votes_at_end && !is_target))) {
+    for (std::size_t depth = scopes_.size(); depth > 0; --depth) {
+      const Scope& scope = scopes_[depth - 1];
+      const bool is_target = scope.op == jump.target;
+      if (partial && (scope.votes_at_latch || (scope.votes_at_end && !is_target))) {
         out_.move(going_, destination(jump.code, jump.target));
-        return scope->votes_at_latch ? scope->latch : scope->end;
+        return scope.votes_at_latch ? scope.latch : scope.end;
       }
-      if (is_target) return jump.code == Opcode::Break ? scope->end : scope->head;
+      if (is_target) return jump.code == Opcode::Break ? scope.end : scope.head;
     }
     return returned_;
   }

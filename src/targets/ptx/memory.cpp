@@ -62,7 +62,8 @@ Address address_of(Emitter& emitter, const Op& op) {
   const bool short_array = is_short(emitter, op.memory());
   passes::IndexParts index = passes::take_apart(op.index());
   const std::int64_t limit = max_offset / static_cast<std::int64_t>(std::max<std::uint64_t>(stride, 1));
-  if (!(wide || short_array || pointer.kind == Kind::B32) || index.constant > limit || index.constant < -limit) {
+  const bool exact = wide || short_array || pointer.kind == Kind::B32;
+  if (!exact || index.constant > limit || index.constant < -limit) {
     index = {op.index(), 0};
   }
 
