@@ -38,6 +38,7 @@ REFUSED(return_of_a_value_from_a_helper, "use returning") { const auto f = [](I3
 REFUSED(return_from_a_void_helper, "use returning") { const auto f = [&] { if_ (n > 2) return; a[1] = 5; }; f(); a[0] = 9; }
 REFUSED(return_from_else_in_a_helper_called_twice, "use returning") { const auto f = [&] { if_ (a[0]++ > 2) {} else return; if_ (a[0]++ > 2) {} }; f(); f(); }
 REFUSED(goto_past_work, "A jump under if_") { if_ (n > 2) { a[2] = 1; goto out; } a[1] = 5; out: a[0] = 9; }
+REFUSED(goto_past_a_return, "leaves no device loop") { if_ (n > 2) { for (auto i : range(n)) { if_ (a[i] > 3) goto out; } return; } out: a[0] = 9; }
 REFUSED(break_from_a_host_switch, "A jump under if_") { switch (1) { case 1: if_ (n > 2) break; a[1] = 5; } a[0] = 9; }
 
 // returning, switch_ and call

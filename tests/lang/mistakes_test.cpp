@@ -111,6 +111,29 @@ TEST(Mistakes, OutsideAKernel) {
   EXPECT_ERROR("the type is i32, but must be one of f32, f64", with_type<float, double>(DType::I32, []<class T>() {}));
 }
 
+TEST(Mistakes, InAnEndlessChainOfWidths) {
+  const auto body = [](const Slice<int>&) {
+    std::vector<Vec<float>> chain(70, 0);
+    for (std::size_t i = 1; i < chain.size(); ++i) chain[i - 1] += chain[i];
+    chain.back() += floats(2);
+  };
+  EXPECT_TRUE(contains(refusal(body), "do not settle: give them one with splat"));
+}
+
+void count_bytes(Slice<const double> numbers, Slice<unsigned> out) {
+  out[0] = cast<unsigned>(reinterpret<std::uint8_t>(numbers).size());
+}
+
+TEST(Mistakes, InSplittingABufferPastItsIndex) {
+  const Queue queue(Device::open("cpu"));
+  const Buffer<unsigned> out = queue.zeros<unsigned>(1);
+  // Only its length is used, so its 2 GiB are never touched.
+  const Buffer<double> numbers = queue.empty<double>(1 << 28);
+  launch<count_bytes>(queue, {1, 1}, numbers.slice(1, numbers.size() - 1), out);
+  EXPECT_EQ(queue.read(out)[0], (1U << 31) - 8);
+  EXPECT_ERROR("has 2^31 elements or more", launch<count_bytes>(queue, {1, 1}, numbers, out); queue.wait());
+}
+
 TEST(Mistakes, WithValuesThatOutliveTheirKernel) {
   std::optional<I32> kept;
   EXPECT_EQ(refusal([&](const Slice<int>& a) { kept.emplace(a[0]); }), "no error");
