@@ -13,8 +13,9 @@ constexpr unsigned several_trips = 3;
 constexpr std::size_t strict_runs = 256;
 
 /// A small kernel gets more and longer random runs, since they cost it little.
-unsigned random_run_count(std::size_t node_count, unsigned loop_depth) {
-  return std::max(static_cast<unsigned>(std::clamp<std::size_t>(600 / node_count, 3, 8)), loop_depth);
+unsigned random_run_count(std::size_t node_count, Effort effort) {
+  const bool thorough = effort == Effort::Thorough;
+  return static_cast<unsigned>(std::clamp<std::size_t>((thorough ? 40000 : 2400) / node_count, 3, thorough ? 40 : 12));
 }
 unsigned long_trip_count(std::size_t cost_of_a_trip) {
   return static_cast<unsigned>(std::clamp<std::size_t>(1200 / cost_of_a_trip, 5, 33));
@@ -34,12 +35,13 @@ bool Explorer::begin_run(Block& root, std::size_t node_count) {
   // With one branch at most, every way through has been run. Two runs still show a static that changes.
   if (choices_ < 2 && loop_depth_ == 0) return runs_ == 2;
   long_trips_ = long_trip_count(node_count * std::max(loop_depth_, 1U));
-  return random_runs_++ < random_run_count(node_count, loop_depth_);
+  return random_runs_++ < std::max(random_run_count(node_count, effort_), loop_depth_);
 }
 
 void Explorer::survey(Block& block, unsigned depth) {
   block.unexplored = !block.visited;
   block.unconfirmed = false;
+  block.block_count = 1;
   for (Node* node = block.first_construct; node; node = node->next_construct) {
     const bool is_loop = node->kind == Kind::Loop;
     const bool is_choice = node->kind == Kind::Choice;
@@ -51,6 +53,7 @@ void Explorer::survey(Block& block, unsigned depth) {
       inner.unconfirmed |= has_jump && !usual_end(inner).landed_cleanly;
       block.unexplored |= inner.unexplored || (is_loop && !node->repeated);
       block.unconfirmed |= inner.unconfirmed;
+      block.block_count += inner.block_count;
     }
   }
 }
@@ -68,14 +71,17 @@ std::size_t Explorer::choose_arm(const Node& choice, bool repeating) {
 }
 
 std::size_t Explorer::choose_at_random(const Node& choice) {
-  const auto count = static_cast<unsigned>(choice.blocks.size());
-  const unsigned arm = random(count);
-  // An arm that leaves cuts the run short, so it is taken rarely, and never if the run would end there.
-  const bool may_leave = usual_end(choice.blocks[arm]).landing.node && random(8) == 0;
-  if (choice.blocks[arm].stays || may_leave) return arm;
-  for (unsigned other = 0; other < count; ++other) {
-    if (choice.blocks[other].stays) return other;
-  }
+  // An arm is as likely as it has blocks, so that deep ones are reached. One that leaves cuts the run short, so it is
+  // taken rarely, and least of all if the run would end there.
+  const auto weight = [&](const Block& arm) {
+    const bool ends_run = !usual_end(arm).landing.node;
+    return arm.block_count * (arm.stays ? 4 * std::max<std::size_t>(choices_, 2) : ends_run ? 4 : choices_);
+  };
+  std::size_t total = 0;
+  for (const Block& arm : choice.blocks) total += weight(arm);
+  std::size_t ticket = random(total);
+  std::size_t arm = 0;
+  for (; ticket >= weight(choice.blocks[arm]); ++arm) ticket -= weight(choice.blocks[arm]);
   return arm;
 }
 
@@ -83,7 +89,7 @@ unsigned Explorer::choose_trips(Node& loop, unsigned depth) {
   if (!exploring_) {
     // Each level of a nest gets one long run.
     if (random_runs_ == depth + 1) return long_trips_;
-    return random_runs_ > loop_depth_ && random_runs_ % loop_depth_ == depth ? random(several_trips + 1) : 1;
+    return random_runs_ > loop_depth_ && random_runs_ % loop_depth_ == depth ? static_cast<unsigned>(random(several_trips + 1)) : 1;
   }
   const Block& body = loop.blocks[0];
   if (!loop.passed) return 0;
@@ -95,9 +101,9 @@ void Explorer::note_detour(bool jumped) {
   if (!jumped || runs_ <= strict_runs) clean_ = false;
 }
 
-unsigned Explorer::random(unsigned limit) {
+std::size_t Explorer::random(std::size_t limit) {
   seed_ = seed_ * 6364136223846793005 + 1442695040888963407;
-  return static_cast<unsigned>(seed_ >> 33) % limit;
+  return (seed_ >> 24) % limit;
 }
 
 }  // namespace cubist::lang

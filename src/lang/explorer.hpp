@@ -13,8 +13,13 @@
 
 namespace cubist::lang {
 
+/// How much the random runs may cost.
+enum class Effort : std::uint8_t { Quick, Thorough };
+
 class Explorer {
 public:
+  explicit Explorer(Effort effort) : effort_(effort) {}
+
   /// Plans the next run, given the tree so far and its size. Returns false when no more are needed.
   bool begin_run(Block& root, std::size_t node_count);
   /// Whether the run was meant to reach something new.
@@ -33,8 +38,9 @@ private:
   void survey(Block& block, unsigned depth);
   bool wants(const Block& block) const { return block.unexplored || (block.unconfirmed && clean_); }
   std::size_t choose_at_random(const Node& choice);
-  unsigned random(unsigned limit);
+  std::size_t random(std::size_t limit);
 
+  Effort effort_;
   std::size_t runs_ = 0;
   bool exploring_ = true;
   bool clean_ = true;

@@ -119,7 +119,7 @@ Handle element(const Array& array, const Handle& index, Location where, const Ha
   check_array(at, array);
   Node* own_index = read_index(at, index, array.length);
   // The checker learns of a slice's own bounds only from the guard.
-  const bool checked = !at.tracer().unchecked || at.tracer().device.target == "check";
+  const bool checked = !at.tracer().unchecked || at.tracer().is_for_checker();
   Node* guard = checked ? combine(at, Opcode::Less, own_index, array.length) : at.constant(DType::Bool, 1);
   if (checked && inside) guard = at.binary(Opcode::And, at.read(*inside), guard);
   const ir::Type type = element_type_of(array.storage);

@@ -18,7 +18,7 @@ public:
   /// The widths that vectors which were made from scalars have turned out to need, by `Node::number`.
   using Widths = std::unordered_map<std::uint32_t, unsigned>;
 
-  explicit Replay(Widths& widths) : widths_(&widths) {}
+  Replay(Widths& widths, Effort effort) : explorer_(effort), widths_(&widths) {}
   Replay(const Replay&) = delete;
   Replay& operator=(const Replay&) = delete;
 

@@ -23,7 +23,7 @@ void Tracer::trace(ir::Function& function, FunctionRef<void()> run) {
   constexpr unsigned max_starts = 64;
   Replay::Widths widths;
   for (unsigned start = 0; start < max_starts; ++start) {
-    Replay attempt(widths);
+    Replay attempt(widths, is_for_checker() ? Effort::Thorough : Effort::Quick);
     replay = &attempt;
     if (Block* root = attempt.record(run)) return lower(*root, function);
   }

@@ -41,6 +41,8 @@ public:
   /// Null outside a trace.
   static Tracer* running() { return current; }
 
+  bool is_for_checker() const { return device.target == "check"; }
+
   /// Records `run` as the body of `function`.
   void trace(ir::Function& function, FunctionRef<void()> run);
 

@@ -74,6 +74,7 @@ struct Block {
   bool stays = false;           ///< A run has gone on from it without leaving a loop or the function.
   bool unexplored = true;
   bool unconfirmed = false;
+  std::uint32_t block_count = 1;  ///< Itself and all inside it.
 };
 
 struct Node : Step {

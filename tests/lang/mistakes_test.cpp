@@ -13,14 +13,14 @@ Vec<float> floats(int width) { return splat<float>(1, width); }
 
 TEST(Mistakes, InLiterals) {
   EXPECT_REFUSED("the number 300 does not fit u8", cast<std::uint8_t>(a[0]) + 300);
-  EXPECT_REFUSED("the number -129 does not fit i8", I8 x = -129);
-  EXPECT_REFUSED("the number -200 does not fit u8", U8 x = -200);
+  EXPECT_REFUSED("the number -129 does not fit i8", I8(-129));
+  EXPECT_REFUSED("the number -200 does not fit u8", U8(-200));
   EXPECT_REFUSED("the number 2147483648 does not fit i32", a[0] = 2147483648U);
-  EXPECT_REFUSED("the number 1e+300 does not fit f32", F32 x = 1e300);
-  EXPECT_REFUSED("the number 70000 does not fit f16", F16 x = 70000);
-  EXPECT_REFUSED("the number 500 does not fit e4m3", Val<e4m3> x = 500);
+  EXPECT_REFUSED("the number 1e+300 does not fit f32", F32(1e300));
+  EXPECT_REFUSED("the number 70000 does not fit f16", F16(70000));
+  EXPECT_REFUSED("the number 500 does not fit e4m3", Val<e4m3>(500));
   EXPECT_REFUSED("does not fit this launch's Index, which is u32", absolute_pos() * 5000000000);
-  EXPECT_ERROR("the number -1 does not fit u32", U32 outside_a_kernel = -1L);
+  EXPECT_ERROR("the number -1 does not fit u32", U32(-1L));
 }
 
 TEST(Mistakes, InTypes) {

@@ -64,6 +64,7 @@ TEST_P(RandomKernels, ThatJumpOutOfHostLoopsAndHelpersAreRightOrRefused) {
   EXPECT_GT(tally.right, tally.refused);
 }
 
+// Host state is found by trial, so this holds for these seeds, and a much longer round finds a few that slip through.
 TEST_P(RandomKernels, ThatChangeHostStateAreRightOrRefused) {
   const Tally tally = run_kernels(queue(), Licence::HostState, on_check() ? 400 : 30);
   EXPECT_GT(tally.refused, 0U);
