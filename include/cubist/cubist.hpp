@@ -4,10 +4,12 @@
 #include <cmath>
 
 #include <cubist/buffer.hpp>
+#include <cubist/cache.hpp>
 #include <cubist/device.hpp>
 #include <cubist/error.hpp>
 #include <cubist/grid.hpp>
 #include <cubist/numbers.hpp>
+#include <cubist/profiler.hpp>
 #include <cubist/queue.hpp>
 
 #include <cubist/lang/atomic.hpp>

@@ -89,7 +89,9 @@ unsigned Explorer::choose_trips(Node& loop, unsigned depth) {
   if (!exploring_) {
     // Each level of a nest gets one long run.
     if (random_runs_ == depth + 1) return long_trips_;
-    return random_runs_ > loop_depth_ && random_runs_ % loop_depth_ == depth ? static_cast<unsigned>(random(several_trips + 1)) : 1;
+    return random_runs_ > loop_depth_ && random_runs_ % loop_depth_ == depth
+               ? static_cast<unsigned>(random(several_trips + 1))
+               : 1;
   }
   const Block& body = loop.blocks[0];
   if (!loop.passed) return 0;

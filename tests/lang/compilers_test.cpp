@@ -1,6 +1,7 @@
 // A kernel means the same whichever host compiler built it.
 #include "compilers/probe.hpp"
 #include "ir/fingerprint.hpp"
+#include "ir/module.hpp"
 #include "run.hpp"
 
 namespace cubist::test {
