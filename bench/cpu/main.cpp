@@ -33,7 +33,9 @@ void saxpy_kernel(F32 a, Slice<const float> x, Slice<float> y) {
 }
 
 Check near(Floats expected, double tolerance) {
-  return [expected = std::move(expected), tolerance](const Floats& got) { return bench::mismatch(got, expected, tolerance); };
+  return [expected = std::move(expected), tolerance](const Floats& got) {
+    return bench::mismatch(got, expected, tolerance);
+  };
 }
 
 /// Each contender first waits until the threads of the one before it have stopped spinning, and then wakes its own.
@@ -52,7 +54,7 @@ Contender contender(std::string name, const std::function<void()>& work, Output 
 template <class T>
 Floats as_floats(const Buffer<T>& buffer) {
   const auto* first = reinterpret_cast<const float*>(buffer.native());
-  return {first, first + buffer.size_bytes() / sizeof(float)};
+  return {first, first + buffer.size() * (sizeof(T) / sizeof(*first))};
 }
 
 class Rows {

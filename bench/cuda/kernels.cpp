@@ -186,7 +186,7 @@ public:
           queue_.device().state().driver->load(targets::ptx::translate(module, architecture, {.pack = pack}));
       const auto timed = gpu_.device_time([&, program] {
         queue_.state().stream.launch(*program, grid.cubes,
-                                      std::array<std::uint64_t, 2>{values.memory().address, n / width});
+                                     std::array<std::uint64_t, 2>{values.memory().address, n / width});
       });
       const auto run = [&, timed] {
         queue_.copy(start, values);
@@ -228,7 +228,8 @@ private:
     return [this, out, window, tolerance, expected] {
       std::string fault;
       for (const std::size_t first : {std::size_t{0}, out.size() / 2, out.size() - window}) {
-        if (fault.empty()) fault = bench::mismatch(queue_.read(out.slice(first, window)), expected(first, window), tolerance);
+        if (fault.empty())
+          fault = bench::mismatch(queue_.read(out.slice(first, window)), expected(first, window), tolerance);
       }
       queue_.fill(out, NAN);
       return fault;

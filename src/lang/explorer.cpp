@@ -12,10 +12,12 @@ constexpr unsigned several_trips = 3;
 /// row of loops with a `break` each does not cost a run apiece.
 constexpr std::size_t strict_runs = 256;
 
-/// A small kernel gets more and longer random runs, since they cost it little.
-unsigned random_run_count(std::size_t node_count, Effort effort) {
+/// A small kernel gets more and longer random runs, since they cost it little. Runs that explored it count as spent.
+unsigned random_run_count(std::size_t node_count, std::size_t spent, Effort effort) {
   const bool thorough = effort == Effort::Thorough;
-  return static_cast<unsigned>(std::clamp<std::size_t>((thorough ? 40000 : 2400) / node_count, 3, thorough ? 40 : 12));
+  const std::size_t affordable = (thorough ? 40000 : 2400) / node_count;
+  return static_cast<unsigned>(
+      std::clamp<std::size_t>(affordable - std::min(affordable, spent), 3, thorough ? 40 : 12));
 }
 unsigned long_trip_count(std::size_t cost_of_a_trip) {
   return static_cast<unsigned>(std::clamp<std::size_t>(1200 / cost_of_a_trip, 5, 33));
@@ -35,7 +37,8 @@ bool Explorer::begin_run(Block& root, std::size_t node_count) {
   // With one branch at most, every way through has been run. Two runs still show a static that changes.
   if (choices_ < 2 && loop_depth_ == 0) return runs_ == 2;
   long_trips_ = long_trip_count(node_count * std::max(loop_depth_, 1U));
-  return random_runs_++ < std::max(random_run_count(node_count, effort_), loop_depth_);
+  const unsigned wanted = random_run_count(node_count, runs_ - 1 - random_runs_, effort_);
+  return random_runs_++ < std::max(wanted, loop_depth_);
 }
 
 void Explorer::survey(Block& block, unsigned depth) {

@@ -1,6 +1,5 @@
 #include "runtime/dump.hpp"
 
-#include <cctype>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -9,17 +8,13 @@
 #include "ir/fingerprint.hpp"
 #include "ir/text.hpp"
 #include "support/fail.hpp"
+#include "support/text.hpp"
 
 namespace cubist::detail {
 namespace {
 
-/// The kernel's name is the user's text, so only its letters and digits reach a path.
 std::string file_stem(const ir::Module& module) {
-  std::string name(module.kernel().name.substr(0, 80));
-  for (char& c : name) {
-    if (!std::isalnum(static_cast<unsigned char>(c))) c = '_';
-  }
-  return fmt::format("{}-{:016x}", name, ir::fingerprint(module).low);
+  return fmt::format("{}-{:016x}", word_characters(module.kernel().name), ir::fingerprint(module).low);
 }
 
 void write_file(const std::filesystem::path& path, std::string_view text) {

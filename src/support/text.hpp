@@ -1,4 +1,4 @@
-// Pieces of tables and progress lines.
+// Pieces of tables, progress lines and names.
 #pragma once
 
 #include <fmt/core.h>
@@ -13,6 +13,16 @@ inline std::string one_line(std::string text) {
     if (static_cast<unsigned char>(c) < 0x20 || c == 0x7f) c = ' ';
   }
   return text;
+}
+
+/// The start of the user's text with `_` for all but ASCII letters and digits, to be part of a path or a symbol.
+inline std::string word_characters(std::string_view text) {
+  std::string word(text.substr(0, 80));
+  for (char& c : word) {
+    const bool is_kept = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+    if (!is_kept) c = '_';
+  }
+  return word;
 }
 
 /// Such as "12.5 us".

@@ -135,7 +135,7 @@ TEST_P(CpuDevice, NamesAndSourceLinesReachTheObjectFileAsText) {
       return
     })");
   const targets::Code object = driver().assemble(targets::llvm::translate(*module, GetParam(), true));
-  EXPECT_TRUE(contains(object.entry, "cubist.odd___name_."));
+  EXPECT_TRUE(contains(object.entry, "cubist_odd___name_"));
   EXPECT_NE(object.text.find(".debug_line"), std::string::npos);
   EXPECT_NE(object.text.find("a \"b\".cpp"), std::string::npos);
 }

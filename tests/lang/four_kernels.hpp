@@ -8,14 +8,21 @@ namespace four {
 using namespace cubist;
 
 // 1. Generic element type; vector width chosen at launch.
-template <class T> Vec<T> gelu(Vec<T> x) { return x * (erf(x / std::sqrt(2.0)) + 1) / 2; }
-template <class T> void gelu_kernel(Slice<const Vec<T>> in, Slice<Vec<T>> out) {
+template <class T>
+Vec<T> gelu(Vec<T> x) {
+  return x * (erf(x / std::sqrt(2.0)) + 1) / 2;
+}
+template <class T>
+void gelu_kernel(Slice<const Vec<T>> in, Slice<Vec<T>> out) {
   auto i = absolute_pos();
   if_ (i < in.size()) out[i] = gelu(in[i]);
 }
 
 // 2. Shared memory, plane reduction, comptime options.
-struct SumOptions { unsigned max_planes = 32; bool square = false; };
+struct SumOptions {
+  unsigned max_planes = 32;
+  bool square = false;
+};
 inline void row_sum(Slice<const float> in, Slice<float> out, Index cols, SumOptions opt) {
   F32 acc = 0;
   for (auto c : range(unit_pos(), cols, cube_dim())) {
@@ -34,7 +41,9 @@ inline void row_sum(Slice<const float> in, Slice<float> out, Index cols, SumOpti
 }
 
 // 3. while, break, early exit, a local struct.
-struct Complex { F32 re, im; };
+struct Complex {
+  F32 re, im;
+};
 inline Complex step(Complex z, Complex c) { return {z.re * z.re - z.im * z.im + c.re, 2 * z.re * z.im + c.im}; }
 inline void mandelbrot(Slice<unsigned> out, U32 side, U32 limit) {
   auto i = absolute_pos();
@@ -51,8 +60,13 @@ inline void mandelbrot(Slice<unsigned> out, U32 side, U32 limit) {
 }
 
 // 4. The same structs on host and device, mixing buffers, runtime scalars and a comptime flag.
-struct Bodies { Slice<float> pos, vel; };
-struct Physics { F32 dt, ceiling; bool bounce; };
+struct Bodies {
+  Slice<float> pos, vel;
+};
+struct Physics {
+  F32 dt, ceiling;
+  bool bounce;
+};
 inline void advance(Bodies b, Physics p) {
   auto i = absolute_pos();
   if_ (i < b.pos.size() && b.vel[i] != 0) {

@@ -43,10 +43,11 @@ testing::AssertionResult contains(const std::string& text, std::string_view part
 }  // namespace cubist::test
 
 /// Declares a suite whose `TEST_P`s run on every device, as `Suite.Name/cpu` and so on.
-#define DEVICE_SUITE(Suite)                                                            \
-  class Suite : public ::cubist::test::OnDevice {};                                    \
+#define DEVICE_SUITE(Suite)                                                             \
+  class Suite : public ::cubist::test::OnDevice {};                                     \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::cubist::test::backend_names()), \
                            [](const auto& test) { return test.param; })
 
 /// Expects the statement to throw an Error whose message contains `part`.
-#define EXPECT_ERROR(part, ...) EXPECT_TRUE(::cubist::test::contains(::cubist::test::error_of([&] { __VA_ARGS__; }), part))
+#define EXPECT_ERROR(part, ...) \
+  EXPECT_TRUE(::cubist::test::contains(::cubist::test::error_of([&] { __VA_ARGS__; }), part))

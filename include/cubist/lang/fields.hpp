@@ -44,7 +44,7 @@ void walk(Visitor& visitor, const T& object) {
     visitor.array(object.array(), !std::is_const_v<typename T::element_type>);
     if constexpr (Traits<typename T::value_type>::vector) each(object.width());
   } else if constexpr (Comptime<T>) {
-    visitor.comptime(&object, sizeof object);
+    visitor.comptime(static_cast<const void*>(&object), sizeof object);
   } else if constexpr (std::is_pointer_v<T>) {
     static_assert(never<T>, "a kernel cannot take a pointer: pass a Slice, or the value itself");
   } else if constexpr (is_instance<Buffer, T>) {

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "targets/code.hpp"
 #include "targets/llvm/control.hpp"
 #include "targets/llvm/lanes.hpp"
 #include "targets/llvm/memory.hpp"

@@ -103,15 +103,6 @@ std::string quoted(std::string_view bytes) {
   return text + "\"";
 }
 
-std::string symbol_for(std::string_view name) {
-  constexpr std::size_t longest = 100;
-  std::string symbol = "cubist.";
-  for (const char c : name.substr(0, longest)) {
-    symbol += (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ? c : '_';
-  }
-  return symbol;
-}
-
 void Globals::declare(std::string line) {
   const auto [kept, is_new] = lines_.insert(std::move(line));
   if (is_new) text_ += *kept + '\n';

@@ -79,8 +79,6 @@ std::string text_of(const Parts&... parts) {
 
 /// Any bytes as a string literal.
 std::string quoted(std::string_view bytes);
-/// A symbol that shows the user's name for a function, as far as that is made of letters, digits and underscores.
-std::string symbol_for(std::string_view name);
 
 /// What stands outside the functions of an LLVM module.
 class Globals {

@@ -14,7 +14,6 @@
 
 namespace cubist::targets::ptx {
 
-inline constexpr std::string_view kernel_symbol = "cubist_kernel";
 inline constexpr Operand all_lanes = immediate(0xffffffff);
 
 using Registers = std::span<const Operand>;

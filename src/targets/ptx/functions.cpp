@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "support/fail.hpp"
+#include "targets/code.hpp"
 #include "targets/ptx/divergence.hpp"
 #include "targets/ptx/emitter.hpp"
 
@@ -62,8 +63,8 @@ std::string print_kernel(Emitter& emitter) {
   }
   print_body(emitter, {}, all_lanes);
   const Dim3 units = emitter.function.module().facts.units;
-  return fmt::format(".visible .entry {}({})\n.reqntid {}, {}, {}", kernel_symbol, parameters, units.x, units.y,
-                     units.z);
+  return fmt::format(".visible .entry {}({})\n.reqntid {}, {}, {}", symbol_for(emitter.function.name), parameters,
+                     units.x, units.y, units.z);
 }
 
 std::string print_callee(Emitter& emitter) {

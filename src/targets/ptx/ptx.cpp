@@ -97,7 +97,7 @@ Code translate(ir::Module& module, Architecture architecture, Options options) {
   std::string functions;
   for (const ir::Function* function : ir::callees_first(module)) functions += print_function(*function, symbols);
 
-  Code code{.extension = "ptx", .entry = std::string(kernel_symbol), .units = facts.units};
+  Code code{.extension = "ptx", .entry = symbol_for(module.kernel().name), .units = facts.units};
   code.text = fmt::format(".version {}\n.target {}\n.address_size 64\n\n", newest_up_to(architecture.number).version,
                           architecture.name());
   const passes::SharedLayout& shared = symbols.shared;
