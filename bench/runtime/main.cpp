@@ -138,7 +138,7 @@ void run_rows(Bench& bench) {
   const cuda::ContextScope scope(cuda::api(), context);
   compare_allocation(bench, queue);
   compare_launches(bench, queue);
-  for (const std::size_t mebibytes : {1, 3, 20, 256}) {
+  for (const std::size_t mebibytes : {1, 3, 9, 20, 77, 256}) {
     for (const bool is_pinned : {true, false}) compare_transfers(bench, queue, mebibytes, is_pinned);
   }
 }

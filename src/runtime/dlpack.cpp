@@ -119,7 +119,8 @@ detail::ForeignTensor detail::import_dlpack(const Device& device, DLManagedTenso
 DLManagedTensor* detail::export_dlpack(const Queue& queue, const ForeignTensor& tensor, DType type) {
   Capture::refuse(queue.state(), "export a tensor from");
   queue.state().device.require_own(tensor.memory, "the tensor");
-  auto exported = std::make_unique<Export>(Export{{}, tensor, queue});
+  auto exported =
+      std::make_unique<Export>(Export{{.dl_tensor = {.device = dlpack_device(queue.device())}}, tensor, queue});
   ForeignTensor& kept = exported->tensor;
   exported->managed = {
       .dl_tensor = {.data = reinterpret_cast<void*>(kept.memory.address + kept.offset * ir::Type(type).size()),

@@ -34,8 +34,7 @@ Dump::Dump(const ir::Module& module) {
 }
 
 void Dump::write(const targets::Code& code) const {
-  // A backend whose code is IR text must not overwrite the canonical IR.
-  if (!stem_.empty()) write_file(stem_ + (code.extension == "cir" ? ".defined." : ".") + code.extension, code.text);
+  if (!stem_.empty()) write_file(stem_ + "." + code.extension, code.text);
 }
 
 }  // namespace cubist::detail

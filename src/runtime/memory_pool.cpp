@@ -66,7 +66,8 @@ std::shared_ptr<Allocation> MemoryPool::allocate(std::size_t bytes, Timeline& qu
 
 Allocation* MemoryPool::find_room(std::size_t bytes, Timeline& queue) {
   if (!reuses_) return take_from_driver(bytes);
-  if (Allocation* block = take_spare(bytes, [](Usage& usage) { return usage.is_idle(); })) return block;
+  const auto needs_no_wait = [&](Usage& usage) { return usage.is_behind(queue) || usage.is_idle(); };
+  if (Allocation* block = take_spare(bytes, needs_no_wait)) return block;
 
   // A busy queue's block would tie this queue to that one, so fresh memory comes first while few blocks are spare.
   const auto any_block = [](const Usage& /*usage*/) { return true; };

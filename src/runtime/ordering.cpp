@@ -59,6 +59,11 @@ Usage::Timelines Usage::users() {
   return all;
 }
 
+bool Usage::is_behind(const Timeline& timeline) {
+  const std::scoped_lock lock(mutex_);
+  return conflicts(timeline, /*writes=*/true).empty();
+}
+
 bool Usage::is_idle() {
   const Timelines all = users();
   return std::all_of(all.begin(), all.end(), [](const auto& user) { return user->is_idle(); });

@@ -50,6 +50,8 @@ class Usage {
 public:
   /// Whether this queue may read and write with no more ado.
   bool belongs_to(const Timeline& timeline) const { return only_user_.load(std::memory_order_relaxed) == &timeline; }
+  /// Whether this queue has already waited for every other that uses it.
+  bool is_behind(const Timeline& timeline);
   /// Whether no work can still be using it. The caller has no Submission.
   bool is_idle();
   void wait_for_users() noexcept;

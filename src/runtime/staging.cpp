@@ -1,27 +1,53 @@
 #include "runtime/staging.hpp"
 
 #include <algorithm>
-#include <deque>
+#include <cstring>
 
 #include "support/parallel_copy.hpp"
 
 namespace cubist::detail {
 namespace {
 
-/// Below this, one thread copies as fast as several, and the driver's own staging does as well.
-constexpr std::size_t least_staged = std::size_t{2} << 20;
+/// Small enough to stay in a core's cache, and large enough to hide a call to the driver.
+constexpr std::size_t chunk_bytes = std::size_t{1} << 20;
+/// Less than this is copied before another thread has woken.
+constexpr std::size_t bytes_per_thread = std::size_t{4} << 20;
+/// Drivers write as fast as one thread can, but read more slowly.
+constexpr std::size_t least_staged_write = 2 * bytes_per_thread;
+constexpr std::size_t least_staged_read = std::size_t{2} << 20;
 
-/// A transfer has several pieces even if it would fit one chunk, so that the host's and the device's copies overlap.
-std::size_t piece_of(std::size_t bytes, std::size_t chunk_bytes) {
-  constexpr std::size_t page = 4096;
-  return std::clamp(bytes / 4 / page * page, least_staged, chunk_bytes);
-}
+struct Piece {
+  std::size_t offset;
+  std::size_t size;  ///< 0 when none is left.
+};
+
+/// What the threads of one transfer share.
+class Transfer {
+public:
+  Transfer(backends::Stream& stream, std::size_t bytes)
+      : stream_(stream), bytes_(bytes), piece_bytes_(bytes < 16 * chunk_bytes ? chunk_bytes / 2 : chunk_bytes) {}
+
+  Piece take() {
+    const std::size_t offset = std::min(next_.fetch_add(piece_bytes_), bytes_);
+    return {offset, std::min(piece_bytes_, bytes_ - offset)};
+  }
+
+  /// Lets `copy` use the stream, and returns an event after it.
+  std::unique_ptr<backends::Event> send(FunctionRef<void()> copy) {
+    const std::scoped_lock lock(mutex_);
+    copy();
+    return stream_.record(/*timed=*/false);
+  }
+
+private:
+  backends::Stream& stream_;
+  std::size_t bytes_;
+  std::size_t piece_bytes_;
+  std::atomic<std::size_t> next_ = 0;
+  std::mutex mutex_;
+};
 
 }  // namespace
-
-bool Staging::needs_staging(const void* host, std::size_t bytes) const {
-  return bytes >= least_staged && !driver_.is_pinned(host);
-}
 
 Staging::Lane& Staging::lock_lane() {
   for (Lane& lane : lanes_) {
@@ -32,47 +58,53 @@ Staging::Lane& Staging::lock_lane() {
   return lane;
 }
 
-Staging::Chunk& Staging::next_chunk(Lane& lane) {
-  Chunk& chunk = lane.chunks[lane.next++ % lane.chunks.size()];
+void Staging::share(std::size_t bytes, FunctionRef<void(Pair&)> work) {
+  Lane& lane = lock_lane();
+  const std::scoped_lock lock(std::adopt_lock, lane.mutex);
+  const std::size_t threads = std::clamp<std::size_t>(bytes / bytes_per_thread, 1, lane.pairs.size());
+  run_together(threads, [&](std::size_t thread) { work(lane.pairs[thread]); });
+}
+
+void* Staging::claim(Chunk& chunk) {
   if (chunk.copied) chunk.copied->wait();
   if (!chunk.memory) {
     chunk.memory = driver_.allocate_pinned(chunk_bytes);
     bytes_ += chunk_bytes;
   }
-  return chunk;
+  return chunk.memory.get();
 }
 
 void Staging::write(backends::Stream& stream, backends::Address to, const void* from, std::size_t bytes) {
-  if (!needs_staging(from, bytes)) return stream.write(to, from, bytes);
-  Lane& lane = lock_lane();
-  const std::scoped_lock lock(std::adopt_lock, lane.mutex);
-  const std::size_t piece = piece_of(bytes, chunk_bytes);
-  for (std::size_t done = 0; done < bytes; done += piece) {
-    const std::size_t size = std::min(piece, bytes - done);
-    Chunk& chunk = next_chunk(lane);
-    parallel_copy(chunk.memory.get(), static_cast<const std::byte*>(from) + done, size);
-    stream.start_write(to + done, chunk.memory.get(), size);
-    chunk.copied = stream.record(/*timed=*/false);
-  }
+  if (bytes < least_staged_write || driver_.is_pinned(from)) return stream.write(to, from, bytes);
+  Transfer transfer(stream, bytes);
+  share(bytes, [&](Pair& pair) {
+    for (Piece piece = transfer.take(); piece.size > 0; piece = transfer.take()) {
+      void* const pinned = claim(pair[0]);
+      std::memcpy(pinned, static_cast<const std::byte*>(from) + piece.offset, piece.size);
+      pair[0].copied = transfer.send([&] { stream.start_write(to + piece.offset, pinned, piece.size); });
+      std::swap(pair[0], pair[1]);
+    }
+  });
 }
 
 void Staging::read(backends::Stream& stream, void* to, backends::Address from, std::size_t bytes) {
-  if (!needs_staging(to, bytes)) return stream.read(to, from, bytes);
-  Lane& lane = lock_lane();
-  const std::scoped_lock lock(std::adopt_lock, lane.mutex);
-  const std::size_t piece = piece_of(bytes, chunk_bytes);
-  std::deque<Chunk*> arriving;
-  std::size_t asked = 0;
-  for (std::size_t done = 0; done < bytes; done += piece) {
-    for (; asked < bytes && arriving.size() < lane.chunks.size(); asked += piece) {
-      Chunk& chunk = *arriving.emplace_back(&next_chunk(lane));
-      stream.start_read(chunk.memory.get(), from + asked, std::min(piece, bytes - asked));
-      chunk.copied = stream.record(/*timed=*/false);
+  if (bytes < least_staged_read || driver_.is_pinned(to)) return stream.read(to, from, bytes);
+  Transfer transfer(stream, bytes);
+  const auto ask = [&](Chunk& chunk) {
+    const Piece piece = transfer.take();
+    if (piece.size == 0) return piece;
+    void* const pinned = claim(chunk);
+    chunk.copied = transfer.send([&] { stream.start_read(pinned, from + piece.offset, piece.size); });
+    return piece;
+  };
+  share(bytes, [&](Pair& pair) {
+    for (Piece piece = ask(pair[0]); piece.size > 0;) {
+      const Piece next = ask(pair[1]);
+      std::memcpy(static_cast<std::byte*>(to) + piece.offset, claim(pair[0]), piece.size);
+      std::swap(pair[0], pair[1]);
+      piece = next;
     }
-    arriving.front()->copied->wait();
-    parallel_copy(static_cast<std::byte*>(to) + done, arriving.front()->memory.get(), std::min(piece, bytes - done));
-    arriving.pop_front();
-  }
+  });
 }
 
 }  // namespace cubist::detail

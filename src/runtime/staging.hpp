@@ -8,8 +8,9 @@
 
 namespace cubist::detail {
 
-/// Moves bytes between the host and a device. A large transfer from or to ordinary memory goes through a few pinned
-/// chunks, which several threads fill or empty while the device copies the chunk before. Thread-safe.
+/// Moves bytes between the host and a device. A large transfer from or to ordinary memory is cut into pieces, which
+/// several threads take in turn. Each has two pinned chunks: it fills or empties one while the device copies the other.
+/// No thread waits for another until the end, so one that is slow to wake costs nothing. Thread-safe.
 class Staging {
 public:
   explicit Staging(backends::Driver& driver) : driver_(driver) {}
@@ -18,28 +19,27 @@ public:
   void write(backends::Stream& stream, backends::Address to, const void* from, std::size_t bytes);
   void read(backends::Stream& stream, void* to, backends::Address from, std::size_t bytes);
 
-  /// The pinned memory taken so far, which is at most 96 MiB.
+  /// The pinned memory taken so far, which is at most 64 MiB.
   std::size_t bytes() const { return bytes_; }
 
 private:
-  static constexpr std::size_t chunk_bytes = std::size_t{8} << 20;
-
   struct Chunk {
     std::shared_ptr<void> memory;
     /// After the copy that last used it.
     std::unique_ptr<backends::Event> copied;
   };
+  using Pair = std::array<Chunk, 2>;
   /// One transfer at a time has a lane.
   struct Lane {
     std::mutex mutex;
-    std::array<Chunk, 3> chunks;
-    std::size_t next = 0;
+    std::array<Pair, 8> pairs;
   };
 
-  bool needs_staging(const void* host, std::size_t bytes) const;
+  /// Runs `work` on as many threads as a transfer of this size is worth.
+  void share(std::size_t bytes, FunctionRef<void(Pair&)> work);
   Lane& lock_lane();
-  /// The lane's next chunk, once it is free.
-  Chunk& next_chunk(Lane& lane);
+  /// The chunk's memory, once it is free.
+  void* claim(Chunk& chunk);
 
   backends::Driver& driver_;
   std::array<Lane, 4> lanes_;

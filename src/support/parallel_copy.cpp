@@ -18,6 +18,11 @@ void split_array(std::size_t count, std::size_t element_size, FunctionRef<void(s
   });
 }
 
+void run_together(std::size_t count, FunctionRef<void(std::size_t)> work) {
+  if (count == 1) return work(0);
+  tbb::this_task_arena::isolate([&] { tbb::parallel_for(std::size_t{0}, count, work, tbb::simple_partitioner()); });
+}
+
 void parallel_copy(void* to, const void* from, std::size_t bytes) {
   split_array(bytes, 1, [&](std::size_t first, std::size_t count) {
     std::memcpy(static_cast<std::byte*>(to) + first, static_cast<const std::byte*>(from) + first, count);

@@ -100,13 +100,14 @@ TEST_P(Pool, StagesAnyAmountInBoundedMemory) {
       EXPECT_TRUE(queue().read(x) == data);
     }
   }
-  EXPECT_LE(device().memory().staging_bytes, 96 * mebibyte);
+  EXPECT_LE(device().memory().staging_bytes, 64 * mebibyte);
   EXPECT_LE(device().memory().reserved_bytes, 128 * mebibyte);
 }
 
 TEST_P(Transfers, MoveEveryByteAtAnySize) {
   const Queue& q = queue();
-  for (const std::size_t count : {std::size_t{1}, mebibyte / 2 - 1, mebibyte / 2 + 1, 7 * mebibyte + 3}) {
+  for (const std::size_t count :
+       {std::size_t{1}, mebibyte / 2 - 1, mebibyte / 2 + 1, 2 * mebibyte + 1, 9 * mebibyte + 3}) {
     if (on_check() && count > mebibyte) continue;
     const Words data = count_up(count, 5);
     EXPECT_TRUE(q.read(q.upload(data)) == data);

@@ -98,7 +98,7 @@ bool keep(const Directory& cache, Kind kind, Hash key, std::string_view payload)
 std::uint64_t parse_size(std::string_view text) {
   std::uint64_t count = 0;
   const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, count);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
   constexpr std::string_view units = "BKMGT";
   const std::size_t unit = end == last ? 0 : units.find(static_cast<char>(std::toupper(*end & 0xff)));
   if (error != std::errc{} || last - end > 1 || unit == std::string_view::npos || count > UINT64_MAX >> (10 * unit)) {
