@@ -22,7 +22,7 @@ using Floats = std::vector<float>;
 /// The right values of `count` elements of the output, from `first` on.
 using Expected = std::function<Floats(std::size_t first, std::size_t count)>;
 
-constexpr unsigned polynomial_steps = 1024;
+constexpr unsigned polynomial_steps = 4096;
 
 /// Horner's rule, many times over, so that arithmetic is all the work.
 void polynomial(Slice<Vec<f16>> values) {
@@ -169,22 +169,23 @@ public:
     bench_.compare(row, {{"cubist", gpu_.device_time(ours), check}, {"nvcc", gpu_.device_time(theirs), check}});
   }
 
-  void packing(unsigned width) {
+  /// ptxas pairs some neighbouring f16 ops by itself, so only scalars show the speed with no packing at all.
+  void packing(unsigned vector_width) {
     constexpr std::size_t n = std::size_t{1} << 24;
-    const Row row{fmt::format("f16 polynomial x{}", width), 2e-12 * n * polynomial_steps, "TFLOP/s"};
+    const Row row{fmt::format("f16 polynomial x{}", vector_width), 2e-12 * n * polynomial_steps, "TFLOP/s"};
     if (!bench_.wants(row.name)) return;
     const Floats host = random_floats(n, -0.99F, 0.99F);
     const auto start = queue_.upload(std::vector<f16>(host.begin(), host.end()));
     const auto values = queue_.empty<f16>(n);
-    const Grid grid = cover(n / width);
-    const auto contender = [&](const char* name, bool pack) {
+    const auto contender = [&](const char* name, unsigned width, bool pack) {
+      const Grid grid = cover(n / width);
       ir::Module module;
       trace(module, queue_.device(), grid.units, polynomial, vectorized(values, width));
       passes::define(module);
       const auto architecture = targets::ptx::parse_architecture(queue_.device().properties().target.substr(4));
       const std::shared_ptr program =
           queue_.device().state().driver->load(targets::ptx::translate(module, architecture, {.pack = pack}));
-      const auto timed = gpu_.device_time([&, program] {
+      const auto timed = gpu_.device_time([&, program, grid, width] {
         queue_.state().stream.launch(*program, grid.cubes,
                                      std::array<std::uint64_t, 2>{values.memory().address, n / width});
       });
@@ -200,7 +201,8 @@ public:
       };
       return Contender{name, run, check};
     };
-    bench_.compare(row, {contender("cubist", true), contender("without packing", false)});
+    bench_.compare(row, {contender("cubist", vector_width, true), contender("without the pass", vector_width, false),
+                         contender("scalars", 1, false)});
   }
 
 private:
@@ -264,6 +266,7 @@ void run_kernel_rows(Bench& bench, const Gpu& gpu) {
   rows.mandelbrot(3001, 100);
   rows.gravity(1 << 17);
   rows.gravity(50'001);
+  rows.packing(16);
   rows.packing(8);
   rows.packing(4);
 }

@@ -9,6 +9,8 @@ using namespace ir;
 
 /// About what a branch costs, in simple ops.
 constexpr unsigned budget = 8;
+/// A kernel's last branch is cheaper: the units that skip it end there, and none has to wait for them.
+constexpr unsigned last_budget = 3;
 constexpr unsigned too_costly = budget + 1;
 
 unsigned cost(const Op& op) {
@@ -19,12 +21,13 @@ unsigned cost(const Op& op) {
   return op.has(Each) ? op.result()->type.width() : 1;
 }
 
-bool is_small(const Op& branch) {
+bool is_small(const Function& function, const Op& branch) {
+  const bool is_last = function.is_kernel() && branch.next->code == Opcode::Return;
   unsigned total = 0;
   for (const Block* arm : branch.regions) {
     for (const Op& op : *arm) {
       total += cost(op);
-      if (total > budget) return false;
+      if (total > (is_last ? last_budget : budget)) return false;
     }
   }
   return true;
@@ -57,7 +60,7 @@ bool flatten_in(Function& function, const Block& block) {
   for (Op& op : block) {
     op.resolve_operands();
     for (const Block* region : op.regions) changed |= flatten_in(function, *region);
-    if (op.code != Opcode::If || op.attributes[0] || !is_small(op)) continue;
+    if (op.code != Opcode::If || op.attributes[0] || !is_small(function, op)) continue;
     flatten(function, op);
     changed = true;
   }

@@ -131,6 +131,7 @@ std::vector<Expr> call(const Routine& routine, std::initializer_list<Expr> argum
     for (std::size_t i = 0; i < components.size(); ++i) components[i].push_back(op.results[i]);
   }
   std::vector<Expr> results;
+  results.reserve(components.size());
   for (const auto& parts : components) results.emplace_back(builder, builder.concat(parts));
   return results;
 }

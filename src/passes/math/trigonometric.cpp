@@ -35,23 +35,25 @@ Expr sin_on_grid(Expr x, Grid grid, Expr count, Expr count_is_odd) {
 Expr tan_f32(Expr x, Whole n) {
   const std::span<const double> part = fitted::half_pi_parts.f32;
   const Expr exact = fma(n.value, -part[0], x);
-  const Expr rounded = fma(n.value, -part[2], fma(n.value, -part[1], exact));
-  std::array parts{rounded, fma(n.value, -part[1], exact - rounded), (n.bits & 1) != 0};
+  // The later parts are negative. Where n is 0, each product is -0 and the overshoot is +0, which keeps an x of -0.
+  const Expr minus_n = 0.0 - n.value;
+  const Expr rounded = fma(minus_n, part[2], fma(minus_n, part[1], exact));
+  std::array parts{rounded, fma(n.value, part[1], rounded - exact), (n.bits & 1) != 0};
   // Past this limit, the third part of pi costs too much accuracy near the poles.
   replace_rare(abs(x) < 0x1p12, parts, [&] {
     const Angle angle = reduce_huge_angle(x, Grid::HalfMultiples);
-    return std::vector{angle.high, angle.low, angle.odd != 0};
+    return std::vector{angle.high, -angle.low, angle.odd != 0};
   });
-  const auto [rest, error, is_odd] = parts;
+  const auto [rest, overshoot, is_odd] = parts;
 
-  // The error is known only for a large rest, and matters most there, so it is weighted by r^2.
+  // The overshoot is known only for a large rest, and matters most there, so it is weighted by r^2.
   const Expr square = rest * rest;
-  const Expr excess = fma(rest, polynomial(square, fitted::tan), error);
+  const Expr excess = fma(rest, polynomial(square, fitted::tan), -overshoot);
   const Expr tangent = fma(square, excess, rest);
   const Expr lost = fma(square, excess, rest - tangent);
   const Expr inverse = moderate_reciprocal(-tangent);
   const Expr residual = fma(inverse, lost, fma(inverse, tangent, 1.0));
-  return select(x == 0.0, x, select(is_odd, fma(inverse, residual, inverse), tangent));
+  return select(is_odd, fma(inverse, residual, inverse), tangent);
 }
 
 }  // namespace
