@@ -54,7 +54,7 @@ Contender contender(std::string name, const std::function<void()>& work, Output 
 template <class T>
 Floats as_floats(const Buffer<T>& buffer) {
   const auto* first = reinterpret_cast<const float*>(buffer.native());
-  return {first, first + buffer.size() * (sizeof(T) / sizeof(*first))};
+  return {first, reinterpret_cast<const float*>(buffer.native() + buffer.size())};
 }
 
 class Rows {

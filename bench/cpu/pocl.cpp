@@ -62,7 +62,7 @@ public:
     const auto kernel = create(clCreateKernel, clReleaseKernel, program.get(), "run");
     for (cl_uint i = 0; i < arguments.size(); ++i) {
       const auto set = [&](const auto& value) {
-        check(clSetKernelArg(kernel.get(), i, sizeof value, &value), "clSetKernelArg");
+        check(clSetKernelArg(kernel.get(), i, sizeof value, static_cast<const void*>(&value)), "clSetKernelArg");
       };
       const Memory* memory = std::get_if<Memory>(&arguments[i]);
       memory ? set(memory->get()) : std::visit(set, arguments[i]);

@@ -27,9 +27,10 @@ constexpr unsigned side = 16;
 struct Sample {
   double to_loaded = 0;
   double to_result = 0;
+  std::uint64_t compiles = 0;
 };
 
-/// Prints the two times, and whether the kernel was compiled. The output is checked.
+/// Writes a Sample to standard output, if the kernel's result is right.
 int run_sample(const std::string& request) {
   const Queue queue(Device::open(request.substr(0, request.find(' '))));
   const bool is_gelu = request.ends_with("gelu");
@@ -50,8 +51,8 @@ int run_sample(const std::string& request) {
 
   const auto expected = static_cast<float>(is_gelu ? examples::gelu(1.0) : side);
   if (!bench::mismatch(queue.read(out), std::vector(side * side, expected), 1e-5).empty()) return 1;
-  fmt::print("{} {} {}\n", loaded - start, done - start, cache_counters().compiled);
-  return 0;
+  const Sample sample{loaded - start, done - start, cache_counters().compiled};
+  return std::fwrite(&sample, sizeof sample, 1, stdout) == 1 ? 0 : 1;
 }
 
 enum class Cache : std::uint8_t { Warm, Empty, Off };
@@ -72,7 +73,7 @@ public:
   Sample take(Cache cache) const { return spawn(cache, cache == Cache::Warm ? 0 : 1); }
 
 private:
-  Sample spawn(Cache cache, int expected_compiles) const {
+  Sample spawn(Cache cache, std::uint64_t compiles) const {
     // A miss meets a directory that is in use, but lacks this kernel.
     const std::string directory = root_ + (cache == Cache::Warm ? "/warm" : "/missing");
     std::error_code absent;
@@ -83,13 +84,13 @@ private:
     setenv("CUBIST_CACHE_SIZE", cache == Cache::Off ? "0" : "1G", 1);
     setenv("CUDA_CACHE_DISABLE", cache == Cache::Warm ? "0" : "1", 1);
 
+    // NOLINTNEXTLINE(bugprone-command-processor): the command holds only a number
     std::FILE* const child = popen(fmt::format("exec /proc/{}/exe", getpid()).c_str(), "r");
     if (!child) fail("cannot start a process");
     Sample sample;
-    int compiles = -1;
-    const int fields = std::fscanf(child, "%lf %lf %d", &sample.to_loaded, &sample.to_result, &compiles);
-    if (pclose(child) != 0 || fields != 3) fail("a sample failed, or its output was wrong");
-    if (compiles != expected_compiles) fail("a sample compiled {} kernels, not {}", compiles, expected_compiles);
+    const bool is_whole = std::fread(&sample, sizeof sample, 1, child) == 1;
+    if (pclose(child) != 0 || !is_whole) fail("a sample failed, or its output was wrong");
+    if (sample.compiles != compiles) fail("a sample compiled {} kernels, not {}", sample.compiles, compiles);
     return sample;
   }
 

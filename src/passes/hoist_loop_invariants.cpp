@@ -37,7 +37,7 @@ private:
       }
       const auto invariant = [&](Value* operand) { return is_invariant(operand, loop_); };
       if (!std::all_of(op.operands.begin(), op.operands.end(), invariant)) continue;
-      if (!can_speculate(op) && !(op.code == Opcode::Load && prepare_load(op))) continue;
+      if (!can_speculate(op) && (op.code != Opcode::Load || !prepare_load(op))) continue;
       op.erase();
       loop_.parent->insert(&loop_, op);
       changed_ = true;

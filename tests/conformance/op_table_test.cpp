@@ -53,7 +53,7 @@ struct Scenario {
 
 constexpr std::uint32_t unit_at(std::uint32_t x, std::uint32_t y) { return x % 20 + y % 2 * 20; }
 
-const std::array scenarios{
+constexpr std::array scenarios{
     Scenario{R"(
       %unit = unit_pos {axis = linear}
       %cube = cube_pos {axis = linear}
@@ -138,6 +138,7 @@ std::string scenario_text(const char* body) {
 
 void run_scenario(const Queue& queue, const Scenario& scenario) {
   std::vector<std::uint32_t> expected;
+  expected.reserve(160);
   for (std::uint32_t i = 0; i < 160; ++i) expected.push_back(scenario.expected(i % 40, i / 40));
   const Buffer<std::uint32_t> out = queue.zeros<std::uint32_t>(expected.size());
   run_ir(queue, scenario_text(scenario.body), {2, 2}, {slot(out)});

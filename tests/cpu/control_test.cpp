@@ -118,9 +118,7 @@ std::string long_function() {
     }
   )";
   for (int step = 0; step < 20; ++step) {
-    const std::string k = std::to_string(step);
-    text += "%s" + k + " = shift_right %h" + k + ", u32(7)\n%h" + std::to_string(step + 1) + " = add %s" + k + ", %h" +
-            k + "\n";
+    text += fmt::format("%s{0} = shift_right %h{0}, u32(7)\n%h{1} = add %s{0}, %h{0}\n", step, step + 1);
   }
   return text + "return %h20, %s3\n}";
 }

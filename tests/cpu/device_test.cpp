@@ -108,6 +108,7 @@ TEST_P(CpuDevice, ThreadsCompileAndLaunchTogether) {
   Words expected(buffer_words);
   for (unsigned i = 0; i < buffer_words; ++i) expected[i] = test_input()[i ^ 63];
   std::vector<std::jthread> threads;
+  threads.reserve(8);
   for (int i = 0; i < 8; ++i) threads.emplace_back([&] { EXPECT_EQ(run(mirror), expected); });
 }
 

@@ -19,7 +19,7 @@ std::uint32_t bits_of(float x) { return std::isnan(x) ? 0x7fc00000 : std::bit_ca
 std::vector<float> dividends() {
   std::vector<float> values{0.0F, -0.0F, INFINITY, -INFINITY, NAN, 0x1.fffffep127F, 0x1p60F, 0x1.000002p-60F};
   for (int i = -128; i < 128; ++i) values.push_back(static_cast<float>(i) * 0x1p-149F);
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests repeat
+  std::mt19937 random(1);
   while (values.size() < 4096) values.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(random())));
   return values;
 }

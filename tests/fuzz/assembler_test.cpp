@@ -20,6 +20,7 @@ std::string refusal(const Case& test, const char* architecture) try {
   passes::define(*module);
   const targets::Code code = targets::ptx::translate(*module, targets::ptx::parse_architecture(architecture));
   // Recent assemblers make no code for the oldest machines, but still hold the text to its `.target`.
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed
   std::FILE* assembler = popen("ptxas -O0 -arch sm_90 -o /dev/null -", "w");
   if (!assembler) return "ptxas does not start";
   std::fwrite(code.text.data(), 1, code.text.size(), assembler);
@@ -29,6 +30,7 @@ std::string refusal(const Case& test, const char* architecture) try {
 }
 
 TEST(Assembler, AcceptsRandomKernels) {
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed
   if (std::system("command -v ptxas >/dev/null") != 0) GTEST_SKIP() << "ptxas is not on the PATH";
   constexpr std::array architectures{"sm_90", "sm_80", "sm_90", "sm_70", "sm_89"};
   for_each_seed(20, [&](std::uint64_t seed) {

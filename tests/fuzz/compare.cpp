@@ -76,6 +76,7 @@ Contents run(Driver& driver, const Case& test, Contents contents, Prepare prepar
 
   const Allocations blocks(driver, test);
   std::vector<std::uint64_t> slots;
+  slots.reserve(test.arguments.size());
   for (const auto& [block, value] : test.arguments) slots.push_back(value + (block ? blocks[*block] : 0));
   const auto stream = driver.create_stream();
   for (std::size_t i = 0; i < contents.size(); ++i) stream->write(blocks[i], contents[i].data(), contents[i].size());

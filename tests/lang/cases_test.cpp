@@ -21,9 +21,16 @@ std::map<std::string, Case>& cases() {
   return all;
 }
 
-#define CASE(name, side, message)                                                                       \
-  void name(Slice<int> a, I32 n);                                                                       \
-  const bool name##_is_listed = (cases()[#name].side = name, cases()[#name].refusal = (message), true); \
+template <class Function>
+bool list(const char* name, Function* Case::* side, Function* function, const char* refusal) noexcept {
+  cases()[name].*side = function;
+  cases()[name].refusal = refusal;
+  return true;
+}
+
+#define CASE(name, side, message)                                        \
+  void name(Slice<int> a, I32 n);                                        \
+  const bool name##_is_listed = list(#name, &Case::side, name, message); \
   void name([[maybe_unused]] Slice<int> a, [[maybe_unused]] I32 n)
 
 namespace on_device {

@@ -31,7 +31,7 @@ TEST_P(FourKernels, GeluAtEachWidth) {
 
 TEST_P(FourKernels, RowSumFollowsItsComptimeOption) {
   std::vector<float> input(4 * 300);
-  for (std::size_t i = 0; i < input.size(); ++i) input[i] = static_cast<float>(i / 300 + 1);
+  for (std::size_t i = 0; i < input.size(); ++i) input[i] = std::floor(static_cast<float>(i) / 300) + 1;
   const Buffer<float> x = queue().upload(input);
   const Buffer<float> y = queue().zeros<float>(4);
   launch<four::row_sum>(queue(), {4, 256}, x, y, 300, {.square = true});

@@ -8,7 +8,7 @@
 namespace cubist::test {
 namespace {
 
-const std::string source = R"(cubist 1
+constexpr const char* source = R"(cubist 1
 launch units(1, 1, 1) plane(32)
 
 kernel "answer"(%out: ptr<global, [i32]>) {
@@ -89,12 +89,12 @@ TEST_F(Command, NamesABadFile) {
                                  std::string("\x7f"
                                              "ELF\0\1",
                                              6),
-                                 source.substr(0, 90), std::string("cubist 99\n")}) {
+                                 std::string(source, 90), std::string("cubist 99\n")}) {
     write_file(file, bad);
     expect_refusal("my kernel.cir:", {"opt", file});
     expect_refusal("my kernel.cir:", {"compile", file, "-t", "ptx:sm_90"});
   }
-  write_file(file, std::string(source).replace(source.find("add"), 3, "ad"));
+  write_file(file, std::string(source).replace(std::string_view(source).find("add"), 3, "ad"));
   expect_refusal("my kernel.cir:5", {"opt", file});
 }
 

@@ -75,11 +75,13 @@ TEST_P(Profiling, ABenchmarkRunsTheWorkAndOrdersItsFigures) {
   EXPECT_EQ(Timing({2e-6, 1e-6, 3e-3, 9}).text(), "2 us (1 us to 3 ms, 9 runs)");
 }
 
-const Profile sample{{{"cheap", "cpu", 2, 1e-3, 4e-4, 6e-4}, {"dear \"\\\n\xff<é>", "cuda:0", 1, 3e-3, 3e-3, 3e-3}},
-                     {{0, 0, 0, 4e-4, {1, 32}}, {1, 1, 0.5, 3e-3, {{2, 3}, 64}}, {0, 0, 1, 6e-4, {1, 32}}}};
+Profile sample() {
+  return {{{"cheap", "cpu", 2, 1e-3, 4e-4, 6e-4}, {"dear \"\\\n\xff<é>", "cuda:0", 1, 3e-3, 3e-3, 3e-3}},
+          {{0, 0, 0, 4e-4, {1, 32}}, {1, 1, 0.5, 3e-3, {{2, 3}, 64}}, {0, 0, 1, 6e-4, {1, 32}}}};
+}
 
 TEST(ProfileText, TheTableHasTheCostliestFirst) {
-  EXPECT_EQ(sample.table(),
+  EXPECT_EQ(sample().table(),
             "     total  share  launches       mean      least       most  device  kernel\n"
             "      3 ms  75.0%         1       3 ms       3 ms       3 ms  cuda:0  dear \"\\ \xff<é>\n"
             "      1 ms  25.0%         2     500 us     400 us     600 us  cpu     cheap\n");
@@ -87,7 +89,7 @@ TEST(ProfileText, TheTableHasTheCostliestFirst) {
 
 TEST(ProfileText, TheTraceIsJsonWhateverTheNames) {
   const Sandbox sandbox;
-  sample.write_trace(sandbox / "trace.json");
+  sample().write_trace(sandbox / "trace.json");
   const auto events = nlohmann::json::parse(read_file(sandbox / "trace.json")).at("traceEvents");
   ASSERT_EQ(events.size(), 7);
   EXPECT_EQ(events[3].dump(), R"({"args":{"name":"cuda:0"},"name":"process_name","ph":"M","pid":2,"tid":1001})");
@@ -95,7 +97,7 @@ TEST(ProfileText, TheTraceIsJsonWhateverTheNames) {
   EXPECT_EQ(events[5].dump(), R"({"args":{"cubes":"2 x 3 x 1","units":"64 x 1 x 1"},"dur":3000.0,)"
                               R"("name":"dear \"\\\n�<é>","ph":"X","pid":2,"tid":1001,"ts":500000.0})");
   EXPECT_TRUE(nlohmann::json::parse(Profile().trace()).at("traceEvents").empty());
-  EXPECT_ERROR("absent/trace.json: No such file", sample.write_trace(sandbox / "absent/trace.json"));
+  EXPECT_ERROR("absent/trace.json: No such file", sample().write_trace(sandbox / "absent/trace.json"));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace cubist::test {
 namespace {
 
-const std::filesystem::path root = CUBIST_SOURCE_DIR;
+std::filesystem::path root() { return CUBIST_SOURCE_DIR; }
 
 std::vector<std::string> lines_of(const std::filesystem::path& path) {
   std::ifstream file(path);
@@ -43,7 +43,7 @@ void add_names(std::string code, std::set<std::string>& names) {
 /// The names in the code, not the comments or strings, of the public headers.
 std::set<std::string> public_names() {
   std::set<std::string> names{"break", "continue"};
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(root / "include")) {
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(root() / "include")) {
     if (!entry.is_regular_file()) continue;
     for (const std::string& line : lines_of(entry.path())) {
       const std::vector<std::string> parts = split(line.substr(0, line.find("//")), '"');
@@ -65,7 +65,7 @@ TEST(Docs, NameOnlyWhatExists) {
   for (const char* page : {"docs/cubecl.md", "docs/ops.md"}) {
     std::vector<std::string> header;
     std::size_t checked = 0;
-    for (const std::string& line : lines_of(root / page)) {
+    for (const std::string& line : lines_of(root() / page)) {
       const std::vector<std::string> cells = split(line, '|');
       if (cells.size() != header.size() || !line.starts_with('|')) header = cells;
       for (std::size_t i = 1; i < cells.size(); ++i) {

@@ -143,7 +143,7 @@ kernel "k"(%m: ptr<global, [bytes<16, 4>]>) {
 }
 
 TEST_P(Results, SurviveMerging) {
-  Random random(1);  // NOLINT(bugprone-random-generator-seed): tests repeat
+  Random random(1);
   unsigned merged = 0;
   for (unsigned trial = 0; trial < 100; ++trial) {
     expect_same(queue(), crowded_kernel(random), finite_words(20, trial),
@@ -186,7 +186,7 @@ void expand_to_ballots_and_shuffles(ir::Module& module) {
 }
 
 TEST_P(Results, OfPlaneOpsHoldForAnyActiveSet) {
-  Random random(2);  // NOLINT(bugprone-random-generator-seed): tests repeat
+  Random random(2);
   for (const std::string_view op : {"plane_sum %x", "plane_prod %x", "plane_min %x", "plane_max %x",
                                     "plane_inclusive_sum %x", "plane_inclusive_prod %x", "plane_exclusive_sum %x",
                                     "plane_exclusive_prod %x", "plane_all %p", "plane_any %p", "plane_elect"}) {

@@ -14,7 +14,8 @@ bool conflict(const Event& past, const Event& now, bool silent) {
   if (!past.writes && !now.writes) return false;
   if (past.atomic && now.atomic) return past.cube != now.cube && (past.cube_scope || now.cube_scope);
   // Plain stores of one value leave that value in any order.
-  return !(silent && past.writes && now.writes && !past.atomic && !now.atomic);
+  const bool are_plain_stores = past.writes && now.writes && !past.atomic && !now.atomic;
+  return !silent || !are_plain_stores;
 }
 
 /// Whether `now` conflicts with all that `past` does.

@@ -11,7 +11,7 @@ namespace {
 /// The driver takes small integers in lists of pointers.
 template <class Integer>
 void* as_pointer(Integer value) {
-  return reinterpret_cast<void*>(static_cast<std::uintptr_t>(value));  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(static_cast<std::uintptr_t>(value));
 }
 
 ModuleHandle compile(const std::string& ptx) {

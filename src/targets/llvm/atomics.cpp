@@ -134,6 +134,7 @@ Reg Atomic::lane_by_lane() {
     for (unsigned component = 0; component < access_.unit().count; ++component) {
       const auto offset = static_cast<std::int64_t>(component * scalar_.bytes());
       std::vector<Reg> operands;
+      operands.reserve(inputs.size());
       for (const LaneArray& input : inputs)
         operands.push_back(out_.load(scalar_, out_.advance(input.address(lane), offset)));
       const Reg address = out_.advance(start, offset);
@@ -170,7 +171,7 @@ Reg Atomic::combine_first() {
     const Reg old = out_.tile(locked(address, {&sum, 1}), frame_.lanes());
     return out_.select(taking_part, combine(out_, *combining_, type_, old, results.whole()), none);
   };
-  return out_.either(out_.any(taking_part), update, [&] { return none; });
+  return out_.either(out_.any(taking_part), update, [&] { return Reg(none); });
 }
 
 }  // namespace

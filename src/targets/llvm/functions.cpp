@@ -111,6 +111,7 @@ std::string ModuleWriter::function(const Signature& signature) {
       write_function_body(frame, callee, [&](const ir::Op& next) { op(frame, arrays, next); });
 
   std::vector<Type> types;
+  types.reserve(results.size());
   for (const Reg& result : results) types.push_back(result.type);
   const std::string type = returned_type(types);
   std::string whole = "poison";

@@ -152,6 +152,7 @@ void Rewriter::rewrite(const CountedLoop& counted, const ir::Op& position, bool 
   next.erase(next.begin() + static_cast<std::ptrdiff_t>(counted.position));
   kept.erase(kept.begin() + static_cast<std::ptrdiff_t>(counted.position));
   std::vector<ir::Type> types;
+  types.reserve(kept.size());
   for (const ir::Value* value : kept) types.push_back(value->type);
 
   ir::Builder bottom(function_, repeat);
@@ -189,6 +190,7 @@ bool even_out_unit_loops(ir::Function& function) {
   // The analyses describe the function as it was, so all is decided before anything changes.
   Rewriter rewriter(function);
   std::vector<std::pair<const ir::Op*, bool>> plans;
+  plans.reserve(counted.size());
   for (const CountedLoop& each : counted)
     plans.emplace_back(rewriter.find_position(each), rewriter.streams(*each.loop));
   bool changed = false;

@@ -85,7 +85,7 @@ bool sweep(const Queue& queue, const ir::OpInfo& function, unsigned stride) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const int stride = argc > 1 ? std::atoi(argv[1]) : 1;
+  const int stride = argc > 1 ? static_cast<int>(std::strtol(argv[1], nullptr, 10)) : 1;
   if (stride < 1) throw Error("usage: math_sweep [STRIDE [FUNCTION...]], with a stride of 1 or more");
   std::vector<ir::OpInfo> chosen;
   const std::span<const ir::OpInfo> all = test::math_functions();
