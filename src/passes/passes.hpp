@@ -67,4 +67,10 @@ Pass prove_domains;
 /// Inlines each call that `wanted` accepts, and drops the functions that are no longer called.
 void inline_calls(ir::Module& module, bool (&wanted)(const ir::Op& call));
 
+/// Leaves only the control flow that shader languages have. Of the other passes, only `eliminate_dead_code` keeps that.
+/// - A `break` or `continue` names the innermost loop around it, and leaves no `switch`.
+/// - A `switch` has a 32-bit tag, and no Convergent op inside.
+/// - There is no `exit` and no `unreachable`.
+void lower_jumps(ir::Module& module);
+
 }  // namespace cubist::passes

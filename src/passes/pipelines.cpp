@@ -96,6 +96,7 @@ std::span<const NamedPass> named_passes() {
       CUBIST_NAMED(prove_comparisons),
       CUBIST_NAMED(fold_offsets),
       CUBIST_NAMED(prove_domains),
+      NamedPass{"lower_jumps", lower_jumps},
   };
   return passes;
 }
