@@ -154,20 +154,32 @@ Value* move_to_word(Builder& builder, Place& place) {
   return within << 3;
 }
 
-/// An op on 8 or 16 bits, through their word. The word's other bytes are written back as they were, in the same step.
-Value* within_word(Builder& builder, const Op& op, Type type) {
+/// An op on 8 or 16 bits, through their word.
+Value* within_word(Builder& builder, const Op& op) {
   Place place(op);
   Value* const position = move_to_word(builder, place);
-  const auto field = [&](Expr word) { return (word >> Expr(word.builder(), position)).cast(type.dtype()); };
-  if (op.code == Opcode::AtomicLoad) return field(place.access(builder, op.code, DType::U32));
-  return field(retry_until_exchanged(builder, place, DType::U32, [&](Expr word) {
-    const Expr old = field(word);
-    const Expr change = bits_of(old).cast(DType::U32) ^ bits_of(updated(op.code, old, values_of(op))).cast(DType::U32);
-    return word ^ (change << Expr(word.builder(), position));
-  }));
+  return update_within_word(builder, op, place.memory, place.index, position);
 }
 
 }  // namespace
+
+Value* update_within_word(Builder& builder, const Op& op, Value* memory, Value* index, Value* position) {
+  const Type type = op.type_parameter();
+  const DType word_type = position->type.dtype();
+  Place place(op);
+  place.memory = memory;
+  place.index = index;
+  place.offset = 0;
+  const auto field = [&](Expr word) {
+    return (word >> Expr(word.builder(), position)).cast(type.as_unsigned().dtype()).reinterpret(type);
+  };
+  if (op.code == Opcode::AtomicLoad) return field(place.access(builder, op.code, word_type));
+  return field(retry_until_exchanged(builder, place, word_type, [&](Expr word) {
+    const Expr old = field(word);
+    const Expr change = bits_of(old).cast(word_type) ^ bits_of(updated(op.code, old, values_of(op))).cast(word_type);
+    return word ^ (change << Expr(word.builder(), position));
+  }));
+}
 
 Value* expand_atomic(Builder& builder, const Op& op) {
   const Type type = op.results.empty() ? op.operands.back()->type : op.result()->type;
@@ -180,7 +192,7 @@ Value* expand_atomic(Builder& builder, const Op& op) {
   const bool is_primitive = op.code == Opcode::AtomicLoad || op.code == Opcode::AtomicCompareExchange;
   const bool only_moves = is_primitive || op.code == Opcode::AtomicStore || op.code == Opcode::AtomicExchange;
   if (only_moves && type != bits) return repeat_as(builder, op, type, bits);
-  if (type.size() == 1 || (type.size() == 2 && is_primitive)) return within_word(builder, op, type);
+  if (type.size() == 1 || (type.size() == 2 && is_primitive)) return within_word(builder, op);
   return is_primitive ? nullptr : update_in_loop(builder, op.code, Place(op), op.operands.back());
 }
 

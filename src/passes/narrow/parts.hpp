@@ -9,6 +9,11 @@ namespace cubist::passes::narrow {
 Expansion expand_cast;
 Expansion expand_atomic;
 
+/// Does an atomic op on the bits from `position` on of the word at `index`, which has the type of `position`. The
+/// word's other bits are written back as they were, in the same step.
+ir::Value* update_within_word(ir::Builder& builder, const ir::Op& op, ir::Value* memory, ir::Value* index,
+                              ir::Value* position);
+
 /// A scalar or vector of floats other than f32 and f64.
 inline bool is_narrow_float(ir::Type type) {
   return type.is(ir::Float | ir::Minifloat) && type.dtype() != DType::F32 && type.dtype() != DType::F64;
