@@ -27,17 +27,26 @@ private:
   std::uint32_t bits_ = 0;
 };
 
-/// What a device does in hardware. Every type and op works on every device; these say what is fast, and what a kernel
-/// may rely on.
+/// What a device does in hardware: what is fast, and what a kernel may rely on. Any other type or op is supplied in
+/// software.
 struct DeviceFeatures {
   DTypeSet arithmetic;  ///< Types with instructions of their own to add and multiply.
   DTypeSet conversion;  ///< Narrow floats with instructions to convert from and to f32.
   DTypeSet atomic_add;  ///< Types whose `atomic_add` is one instruction, not a loop.
   /// A cube that has started keeps running, so another may wait for it.
   bool forward_progress = true;
-  /// Acquire and release order accesses between cubes.
+  /// f32 arithmetic, and so bf16's, takes and gives subnormals. Otherwise it may treat them as 0.
+  bool subnormals = true;
+
+  // A kernel that needs one of these six where it is missing is refused at its launch.
+  bool float64 = true;
+  bool int64 = true;
+  bool atomics64 = true;  ///< Atomic ops on 64-bit types.
+  bool planes = true;     ///< Plane ops.
+  /// Fences, and atomics that acquire or release.
   bool acquire_release = true;
   bool inline_ptx = false;
+
   /// Calls return before their work is done.
   bool asynchronous = false;
   /// A graph replays as one call to the driver.
@@ -59,6 +68,7 @@ struct DeviceProperties {
   Dim3 max_cube_count{0x7fffffff, 0x7fffffff, 0x7fffffff};
   std::size_t max_shared_bytes = 0;
   std::size_t memory_bytes = 0;
+  std::size_t max_buffer_bytes = ~std::size_t{0};  ///< Where the driver limits one buffer's size.
   std::size_t cache_bytes = 0;  ///< Of the last level; 0 if unknown.
   DeviceFeatures features;
 };
@@ -83,7 +93,8 @@ struct DeviceListing {
 /// A handle to a device: cheap to copy, and safe to share among threads.
 class Device {
 public:
-  /// The device that CUBIST_DEVICE names, or else the fastest one present.
+  /// The device that CUBIST_DEVICE names, or else the fastest one present. That is never a GPU driver that runs on the
+  /// CPU.
   static Device open();
   /// A backend, with an optional index: "cuda", "cuda:1", "cpu", "check".
   static Device open(std::string_view name);

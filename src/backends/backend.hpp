@@ -126,6 +126,8 @@ struct Backend {
   /// How many devices there are: at least one, or it throws a DeviceError with the reason.
   unsigned (*count)();
   std::unique_ptr<Driver> (*open)(unsigned index);
+  /// Whether a device only imitates a GPU, on the CPU. `Device::open()` passes over those, which come last.
+  bool (*is_software)(unsigned index) = nullptr;
 };
 
 Backend cuda_backend();

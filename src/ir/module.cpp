@@ -157,7 +157,8 @@ Type implied_result(const Op& op, const LaunchFacts& facts) {
 std::uint8_t applicable_flags(const Op& op) {
   if (op.operands.empty() || op.results.size() != 1 || op.info().effects != Pure || !op.has(Each | Derived)) return 0;
   if (op.operands.back()->type.is(Float | Complex) || op.operands.front()->type.is(Float | Complex)) {
-    return FastMath | Contract | (op.code == Opcode::Div || op.code == Opcode::Sqrt ? InDomain : 0);
+    const bool truncates = op.code == Opcode::Cast && op.result()->type.is_integer();
+    return FastMath | Contract | (op.code == Opcode::Div || op.code == Opcode::Sqrt || truncates ? InDomain : 0);
   }
   const bool has_domain =
       op.code == Opcode::Div || op.code == Opcode::Rem || op.code == Opcode::ShiftLeft || op.code == Opcode::ShiftRight;

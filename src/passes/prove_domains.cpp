@@ -9,7 +9,7 @@ using namespace ir;
 bool prove_domains(Function& function) {
   std::vector<Op*> candidates;
   walk(function, [&](Op& op) {
-    const bool has_rules = (applicable_flags(op) & ~op.flags) == InDomain && op.result()->type.is_integer();
+    const bool has_rules = (applicable_flags(op) & ~op.flags) == InDomain && op.operands[0]->type.is_integer();
     if (has_rules && !op.operands[1]->is_constant()) candidates.push_back(&op);
   });
   if (candidates.empty()) return false;

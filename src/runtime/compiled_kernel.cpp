@@ -2,6 +2,7 @@
 
 #include "ir/verify.hpp"
 #include "passes/analysis/memory.hpp"
+#include "passes/features.hpp"
 #include "passes/passes.hpp"
 #include "runtime/dump.hpp"
 #include "runtime/setup_time.hpp"
@@ -23,6 +24,13 @@ void check_shared_memory(const DeviceState& device, const ir::Module& module) {
           device.name, device.properties.max_shared_bytes);
 }
 
+void check_features(const DeviceState& device, const ir::Module& module) {
+  const auto missing = passes::find_missing_feature(module, device.properties.features);
+  if (!missing) return;
+  fail_at(missing->op->location, "{} needs the feature `{}` for its {}, but {} lacks it", module.kernel().name,
+          missing->name, missing->op->info().name, device.name);
+}
+
 }  // namespace
 
 CompiledKernel::CompiledKernel(DeviceState& device, ir::Module& module)
@@ -33,6 +41,7 @@ CompiledKernel::CompiledKernel(DeviceState& device, ir::Module& module)
   passes::canonicalize(module);
   const Dump dump(module);
   check_shared_memory(device, module);
+  check_features(device, module);
   // The reports' texts and lines stay here, so cached code has only their numbers.
   std::vector<passes::Report> reports = passes::lower_reports(module);
   program_ = store::load_or_compile(device, module, dump);

@@ -53,7 +53,8 @@ Device Device::open() {
   for (const Backend& backend : backends::all()) {
     if (!backend.automatic) continue;
     try {
-      return Device(open_device(backend, 0));
+      if (!backend.is_software || !backend.is_software(0)) return Device(open_device(backend, 0));
+      reasons += fmt::format("\n  {}: its only driver runs on the CPU, and is opened only by name", backend.name);
     } catch (const DeviceError& error) {
       reasons += fmt::format("\n  {}: {}", backend.name, error.what());
     }

@@ -53,6 +53,10 @@ Allocation* MemoryPool::take_spare(std::size_t bytes, Wanted wanted) {
 }
 
 std::shared_ptr<Allocation> MemoryPool::allocate(std::size_t bytes, Timeline& queue) {
+  if (bytes > max_block_bytes_) {
+    fail<OutOfMemory>("cannot allocate {} bytes on {}: a buffer there has at most {}", bytes, device_name_,
+                      max_block_bytes_);
+  }
   std::unique_lock lock(mutex_);
   Allocation* block = take_spare(bytes, [&](const Usage& usage) { return usage.belongs_to(queue); });
   if (!block) block = find_room(bytes, queue);
@@ -77,7 +81,7 @@ Allocation* MemoryPool::find_room(std::size_t bytes, Timeline& queue) {
     if (!queue.is_captured()) keep_spare(allowance / 2);
   }
   try {
-    return take_from_driver(round_up(bytes));
+    return take_from_driver(std::min(round_up(bytes), max_block_bytes_));
   } catch (const OutOfMemory&) {
     if (Allocation* block = take_spare(bytes, any_block)) return block;
     keep_spare(0);

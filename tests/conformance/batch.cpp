@@ -9,8 +9,10 @@
 
 #include "backends/check/check.hpp"
 #include "ir/evaluate.hpp"
+#include "ir/text.hpp"
 #include "ir/verify.hpp"
 #include "passes/passes.hpp"
+#include "support/subnormals.hpp"
 
 namespace cubist::test {
 namespace {
@@ -65,9 +67,10 @@ backends::Driver& lenient_checker() {
   return *driver;
 }
 
-Batch::Batch(unsigned units, unsigned cubes)
+Batch::Batch(unsigned units, unsigned cubes, unsigned plane_size)
     : units_(units), cubes_(cubes), module_(std::make_unique<Module>()), builder_(module_->add_function("batch")) {
   module_->facts.units = Dim3{units};
+  module_->facts.plane_size = plane_size;
   module_->facts.aligned = true;
   buffers_[0].resize(column_alignment);  // A driver takes no empty buffer.
   Function& kernel = module_->kernel();
@@ -117,9 +120,8 @@ void Batch::finish() {
   passes::define(*module_);
 }
 
-std::vector<std::uint8_t> Batch::launch(backends::Driver& driver) {
-  finish();
-  const auto program = driver.load(driver.translate(*module_));
+std::vector<std::uint8_t> Batch::launch(backends::Driver& driver, Module& module) const {
+  const auto program = driver.load(driver.translate(module));
   const auto stream = driver.create_stream();
   std::array<backends::Address, 2> slots{};
   for (std::size_t i = 0; i < slots.size(); ++i) {
@@ -131,6 +133,13 @@ std::vector<std::uint8_t> Batch::launch(backends::Driver& driver) {
   stream->read(bytes.data(), slots[1], bytes.size());
   for (const backends::Address address : slots) driver.release(address);
   return bytes;
+}
+
+Words Batch::words_of(const Result& result, const std::vector<std::uint8_t>& bytes) {
+  const std::size_t size = Type(word_type(result.type.dtype())).size();
+  Words words(result.expected.size());
+  for (std::size_t i = 0; i < words.size(); ++i) std::memcpy(&words[i], &bytes[result.offset + i * size], size);
+  return words;
 }
 
 void Batch::report_mismatches(const Result& result, const Words& actual) {
@@ -147,8 +156,16 @@ void Batch::report_mismatches(const Result& result, const Words& actual) {
 
 std::vector<std::pair<std::string, std::uint64_t>> Batch::run(backends::Driver& driver) {
   std::vector<std::uint8_t> bytes;
+  std::vector<std::uint8_t> exact;
+  std::vector<std::uint8_t> flushed;
   try {
-    bytes = launch(driver);
+    finish();
+    if (!driver.properties().features.subnormals) {
+      const std::string text = print(*module_);
+      exact = launch(lenient_checker(), *parse(text));
+      flushed = launch(*backends::check::open({.lenient = true, .evaluate = evaluate_flushing}), *parse(text));
+    }
+    bytes = launch(driver, *module_);
   } catch (const Error& error) {
     ADD_FAILURE() << "the batch that ends with " << label << " did not run: " << error.what();
     return {};
@@ -157,9 +174,12 @@ std::vector<std::pair<std::string, std::uint64_t>> Batch::run(backends::Driver& 
   std::vector<std::pair<std::string, std::uint64_t>> digests;
   for (const Result& result : results_) {
     const DType type = word_type(result.type.dtype());
-    const std::size_t size = Type(type).size();
-    Words actual(result.expected.size());
-    for (std::size_t i = 0; i < actual.size(); ++i) std::memcpy(&actual[i], &bytes[result.offset + i * size], size);
+    Words actual = words_of(result, bytes);
+    if (!exact.empty()) {
+      const Words kept = words_of(result, exact);
+      const Words lost = words_of(result, flushed);
+      for (std::size_t i = 0; i < actual.size(); ++i) actual[i] = kept[i] == lost[i] ? actual[i] : kept[i];
+    }
     if (actual != result.expected) report_mismatches(result, actual);
     if (!result.tolerance.is_exact()) digests.emplace_back(result.label, digest(type, actual));
   }

@@ -38,7 +38,7 @@ backends::Driver& lenient_checker();
 
 class Batch {
 public:
-  explicit Batch(unsigned units, unsigned cubes = 1);
+  explicit Batch(unsigned units, unsigned cubes = 1, unsigned plane_size = 32);
 
   /// Names the results that follow.
   std::string label;
@@ -46,6 +46,7 @@ public:
   ir::Module& module() const { return *module_; }
   ir::Builder& builder() { return builder_; }
   unsigned units() const { return units_ * cubes_; }
+  unsigned plane_size() const { return module_->facts.plane_size; }
   ir::Value* position() const { return position_; }
 
   /// Loads one value for each unit. Equal inputs share a load.
@@ -56,7 +57,7 @@ public:
   ir::Value* memory(ir::Type element, const Words& before, Words after);
 
   /// Runs the kernel, reports each wrong result as a test failure, and returns a digest of each inexact result by
-  /// label, for comparing devices.
+  /// label, for comparing devices. On a device without `subnormals`, results that depend on them are excused.
   std::vector<std::pair<std::string, std::uint64_t>> run(backends::Driver& driver);
   /// Ends the kernel and defines it, so that it can be lowered before `run`.
   void finish();
@@ -72,7 +73,8 @@ private:
   };
 
   ir::Value* append(unsigned buffer, ir::Type element, const Words& words);
-  std::vector<std::uint8_t> launch(backends::Driver& driver);
+  std::vector<std::uint8_t> launch(backends::Driver& driver, ir::Module& module) const;
+  static Words words_of(const Result& result, const std::vector<std::uint8_t>& bytes);
   static void report_mismatches(const Result& result, const Words& actual);
 
   unsigned units_;

@@ -11,9 +11,7 @@ namespace {
 
 using namespace ir;
 
-constexpr unsigned plane_size = 32;
-
-std::uint64_t source_lane(Opcode code, std::uint64_t lane, std::uint64_t operand) {
+std::uint64_t source_lane(Opcode code, std::uint64_t lane, std::uint64_t operand, unsigned plane_size) {
   switch (code) {
   case Opcode::PlaneShuffleXor: return (lane ^ operand) % plane_size;
   case Opcode::PlaneShuffleUp: return lane >= operand ? lane - operand : lane;
@@ -23,7 +21,8 @@ std::uint64_t source_lane(Opcode code, std::uint64_t lane, std::uint64_t operand
 }
 
 void probe_shuffle(Batch& batch, Opcode code, Type type) {
-  constexpr unsigned fixed_lane = 19;
+  const unsigned plane_size = batch.plane_size();
+  const unsigned fixed_lane = 19 % plane_size;
   const Column x = sampled(batch, type, 0);
   const Column operand = batch.input(DType::U32, small_whole_numbers(DType::U32, 0, batch.units(), plane_size + 8));
   const bool is_fixed = code == Opcode::PlaneBroadcast;
@@ -31,7 +30,7 @@ void probe_shuffle(Batch& batch, Opcode code, Type type) {
   Words expected(x.words.size());
   for (std::size_t i = 0; i < expected.size(); ++i) {
     const std::size_t unit = i / count;
-    const std::size_t lane = is_fixed ? fixed_lane : source_lane(code, unit % plane_size, operand.words[unit]);
+    const std::size_t lane = is_fixed ? fixed_lane : source_lane(code, unit % plane_size, operand.words[unit], plane_size);
     expected[i] = x.words[(unit - unit % plane_size + lane) * count + i % count];
   }
   Builder& builder = batch.builder();
@@ -63,6 +62,7 @@ std::optional<Reduction> reduction_of(Opcode code) {
 
 /// What each lane receives. The last lane of this scan has followed the reductions' tree.
 Words reduce_plane(Reduction reduction, DType type, Words lanes) {
+  const auto plane_size = static_cast<unsigned>(lanes.size());
   for (unsigned distance = 1; distance < plane_size; distance *= 2) {
     for (unsigned lane = 0; lane < plane_size; ++lane) {
       if ((lane & distance) == 0) continue;
@@ -78,7 +78,7 @@ Words reduce_plane(Reduction reduction, DType type, Words lanes) {
 
 /// The first plane has edge values. In the others, floats are near 1 and integers are odd, so that no result is
 /// trivially NaN or 0 and the order of rounding shows; bools are the same in whole planes.
-Words plane_inputs(Type type, unsigned units) {
+Words plane_inputs(Type type, unsigned units, unsigned plane_size) {
   Words words = samples(type.dtype(), 0, std::size_t{units} * type.width());
   const std::size_t per_plane = std::size_t{plane_size} * type.width();
   for (std::size_t i = per_plane; i < words.size(); ++i) {
@@ -91,7 +91,8 @@ Words plane_inputs(Type type, unsigned units) {
 }
 
 void probe_plane_reduction(Batch& batch, Opcode code, Type type) {
-  const Column x = batch.input(type, plane_inputs(type, batch.units()));
+  const unsigned plane_size = batch.plane_size();
+  const Column x = batch.input(type, plane_inputs(type, batch.units(), plane_size));
   const std::size_t width = type.width();
   Words expected(x.words.size());
   for (std::size_t run = 0; run < expected.size() / plane_size; ++run) {

@@ -1,4 +1,5 @@
 // Runs every row of the op table, on every type that it takes, on every device.
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <array>
@@ -7,8 +8,10 @@
 
 #include "conformance/probes.hpp"
 #include "conformance/samples.hpp"
+#include "ir/evaluate.hpp"
 #include "ir/text.hpp"
 #include "ir/walk.hpp"
+#include "passes/features.hpp"
 #include "runtime/device_state.hpp"
 #include "support/devices.hpp"
 #include "support/run_ir.hpp"
@@ -34,21 +37,10 @@ void expect_same_as_other_devices(const std::vector<std::pair<std::string, std::
   }
 }
 
-void run_family(const Queue& queue, const std::string& device, Family family) {
-  backends::Driver& driver = device == "check" ? lenient_checker() : *queue.device().state().driver;
-  for (const DType scalar : types_of(Any)) {
-    for (const Shape shape : shapes) {
-      Batch batch(shape.units);
-      if (add_probes(batch, family, Type::vector(scalar, shape.width)))
-        expect_same_as_other_devices(batch.run(driver), device);
-    }
-  }
-}
-
 /// A kernel for ops that have no type to vary. It has 2 x 2 cubes of 20 x 2 units, and each unit writes one word.
 struct Scenario {
   const char* body;
-  std::uint32_t (*expected)(std::uint32_t x, std::uint32_t y);
+  std::uint32_t (*expected)(std::uint32_t x, std::uint32_t y, std::uint32_t plane);
 };
 
 constexpr std::uint32_t unit_at(std::uint32_t x, std::uint32_t y) { return x % 20 + y % 2 * 20; }
@@ -60,13 +52,13 @@ const std::array scenarios{
       %count = cube_count {axis = linear}
       %scaled = mul %unit, %count
       %result = add %scaled, %cube)",
-             [](std::uint32_t x, std::uint32_t y) { return unit_at(x, y) * 4 + x / 20 + y / 2 * 2; }},
+             [](std::uint32_t x, std::uint32_t y, std::uint32_t) { return unit_at(x, y) * 4 + x / 20 + y / 2 * 2; }},
     Scenario{R"(
       %lane = lane_pos
       %plane = plane_pos
       %scaled = mul %plane, u32(100)
       %result = add %scaled, %lane)",
-             [](std::uint32_t x, std::uint32_t y) { return unit_at(x, y) / 32 * 100 + unit_at(x, y) % 32; }},
+             [](std::uint32_t x, std::uint32_t y, std::uint32_t plane) { return unit_at(x, y) / plane * 100 + unit_at(x, y) % plane; }},
     Scenario{R"(
       %lane = lane_pos
       %active = less u32(2), %lane
@@ -79,9 +71,10 @@ const std::array scenarios{
       } else {
         yield u32(0)
       })",
-             [](std::uint32_t x, std::uint32_t y) -> std::uint32_t {
-               if (unit_at(x, y) % 32 != 3) return unit_at(x, y) % 32 > 3 ? 1 : 0;
-               return unit_at(x, y) == 3 ? 0xfffffff8 : 0xf8;
+             [](std::uint32_t x, std::uint32_t y, std::uint32_t plane) -> std::uint32_t {
+               const std::uint32_t lane = unit_at(x, y) % plane;
+               if (lane != 3) return lane > 3 ? 1 : 0;
+               return static_cast<std::uint32_t>(low_mask(std::min(plane, 40 - (unit_at(x, y) - lane)))) & ~7U;
              }},
     Scenario{R"(
       %unit = unit_pos {axis = linear}
@@ -91,7 +84,7 @@ const std::array scenarios{
       sync_plane
       %neighbour = xor %unit, u32(1)
       %result = load %cells, %neighbour, true : u32)",
-             [](std::uint32_t x, std::uint32_t y) { return unit_at(x, y) ^ 1; }},
+             [](std::uint32_t x, std::uint32_t y, std::uint32_t) { return unit_at(x, y) ^ 1; }},
     Scenario{R"(
       %x = absolute_pos {axis = x}
       %table = alloc "\01\02\04\08" : ptr<constant, [4 x u8]>
@@ -101,7 +94,7 @@ const std::array scenarios{
       %third_byte = view %out {offset = 3} : ptr<global, [u8]>
       %within = misalignment %third_byte
       %result = mul %wide, %within)",
-             [](std::uint32_t x, std::uint32_t) { return 3U << x % 4; }},
+             [](std::uint32_t x, std::uint32_t, std::uint32_t) { return 3U << x % 4; }},
     Scenario{R"(
       %x = absolute_pos {axis = x}
       %inside = less %x, u32(40)
@@ -123,7 +116,7 @@ const std::array scenarios{
         yield
       }
       %result = add %x, u32(1))",
-             [](std::uint32_t x, std::uint32_t) { return x < 5 ? 0 : x + 1; }},
+             [](std::uint32_t x, std::uint32_t, std::uint32_t) { return x < 5 ? 0 : x + 1; }},
 };
 
 constexpr const char* inline_ptx_body = R"(
@@ -138,26 +131,63 @@ std::string scenario_text(const char* body) {
 
 void run_scenario(const Queue& queue, const Scenario& scenario) {
   std::vector<std::uint32_t> expected;
-  for (std::uint32_t i = 0; i < 160; ++i) expected.push_back(scenario.expected(i % 40, i / 40));
+  const unsigned plane = queue.device().properties().plane_size;
+  for (std::uint32_t i = 0; i < 160; ++i) expected.push_back(scenario.expected(i % 40, i / 40, plane));
   const Buffer<std::uint32_t> out = queue.zeros<std::uint32_t>(expected.size());
   run_ir(queue, scenario_text(scenario.body), {2, 2}, {slot(out)});
   EXPECT_EQ(queue.read(out), expected) << scenario.body;
 }
 
-DEVICE_SUITE(OpTable);
+class OpTable : public OnDevice {
+protected:
+  /// A sample has each type as a scalar, and a few as vectors.
+  bool is_left_out(DType scalar, Shape shape) const {
+    constexpr DTypeSet triples{DType::Bool, DType::I8, DType::I64};
+    constexpr DTypeSet quads{DType::U16, DType::F16, DType::E4M3};
+    const bool is_sampled = shape.width == 1 || (shape.width == 3 && triples.contains(scalar)) ||
+                            (shape.width == 4 && quads.contains(scalar));
+    return takes_a_sample() && !is_sampled;
+  }
 
-TEST_P(OpTable, ComponentwiseOps) { run_family(queue(), GetParam(), component_probe); }
-TEST_P(OpTable, Conversions) { run_family(queue(), GetParam(), conversion_probe); }
-TEST_P(OpTable, VectorsMemoryAndControlFlow) { run_family(queue(), GetParam(), value_probe); }
-TEST_P(OpTable, PlaneOps) { run_family(queue(), GetParam(), plane_probe); }
-TEST_P(OpTable, Atomics) { run_family(queue(), GetParam(), atomic_probe); }
+  void run_family(Family family) const {
+    backends::Driver& driver = on_check() ? lenient_checker() : *queue().device().state().driver;
+    std::map<std::string_view, unsigned> skipped;
+    for (const DType scalar : types_of(Any)) {
+      for (const Shape shape : shapes) {
+        Batch batch(shape.units, 1, properties().plane_size);
+        if (is_left_out(scalar, shape) || !add_probes(batch, family, Type::vector(scalar, shape.width))) continue;
+        if (const auto missing = passes::find_missing_feature(batch.module(), features())) {
+          ++skipped[missing->name];
+        } else {
+          expect_same_as_other_devices(batch.run(driver), GetParam());
+        }
+      }
+    }
+    for (const auto& [feature, count] : skipped) {
+      fmt::print("{} types are skipped: {} lacks the feature `{}`\n", count, GetParam(), feature);
+    }
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, OpTable, testing::ValuesIn(backend_names()), [](const auto& test) { return test.param; });
+
+TEST_P(OpTable, ComponentwiseOps) { run_family(component_probe); }
+TEST_P(OpTable, Conversions) { run_family(conversion_probe); }
+TEST_P(OpTable, VectorsMemoryAndControlFlow) { run_family(value_probe); }
+TEST_P(OpTable, PlaneOps) { run_family(plane_probe); }
+TEST_P(OpTable, Atomics) { run_family(atomic_probe); }
 
 TEST_P(OpTable, OpsWithNoType) {
-  for (const Scenario& scenario : scenarios) run_scenario(queue(), scenario);
+  for (const Scenario& scenario : scenarios) {
+    if (const auto missing = passes::find_missing_feature(*parse(scenario_text(scenario.body)), features())) {
+      EXPECT_ERROR(fmt::format("needs the feature `{}`", missing->name), run_scenario(queue(), scenario));
+    } else {
+      run_scenario(queue(), scenario);
+    }
+  }
 }
 
 TEST_P(OpTable, InlinePtxRunsOnCudaAndIsRefusedElsewhere) {
-  const Scenario scenario{inline_ptx_body, [](std::uint32_t x, std::uint32_t) { return x + 7; }};
+  const Scenario scenario{inline_ptx_body, [](std::uint32_t x, std::uint32_t, std::uint32_t) { return x + 7; }};
   if (GetParam() == "cuda") {
     run_scenario(queue(), scenario);
   } else {

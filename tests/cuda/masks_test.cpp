@@ -14,8 +14,8 @@ class Generator {
 public:
   explicit Generator(unsigned seed) : random_(seed) {}
 
-  std::string module(unsigned units) {
-    text_ = fmt::format("cubist 1\nlaunch units({}, 1, 1) plane(32)\n", units);
+  std::string module(unsigned units, unsigned plane_size) {
+    text_ = fmt::format("cubist 1\nlaunch units({}, 1, 1) plane({})\n", units, plane_size);
     for (const bool kernel : {true, false}) {
       in_kernel_ = kernel;
       text_ += fmt::format("{}(%m: ptr<global, [u32]>, %n: u32) {{\n%i = unit_pos\n",
@@ -116,11 +116,12 @@ DEVICE_SUITE(Masks);
 
 TEST_P(Masks, FollowStructuredControlFlow) {
   if (on_check()) GTEST_SKIP() << "check is the reference";
+  SKIP_WITHOUT(planes);
   const Queue reference{Device::open("check")};
   const unsigned kernels = queue().device().properties().is_gpu ? 60 : 10;
   for (unsigned seed = 0; seed < kernels; ++seed) {
     const unsigned units = seed % 3 == 0 ? 45 : 64;
-    const std::string text = Generator(seed).module(units);
+    const std::string text = Generator(seed).module(units, properties().plane_size);
     SCOPED_TRACE(fmt::format("seed {}", seed));
     std::vector<std::uint32_t> got;
     ASSERT_NO_THROW(got = hashes(queue(), text, units, seed));

@@ -9,10 +9,10 @@
 
 namespace cubist::fuzz {
 
-std::vector<std::byte> Block::contents() const {
+std::vector<std::byte> Block::contents(bool subnormals) const {
   std::vector<std::byte> data(bytes);
   const std::size_t size = ir::Type(type).size();
-  Random random(seed);
+  Random random(seed, subnormals);
   for (std::size_t at = 0; seed != 0 && at + size <= bytes; at += size) {
     const std::uint64_t bits = random.scalar(type);
     std::memcpy(data.data() + at, &bits, size);

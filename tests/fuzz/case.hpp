@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <cubist/dtype.hpp>
-#include <cubist/grid.hpp>
+#include <cubist/device.hpp>
 
 namespace cubist::fuzz {
 
@@ -17,7 +16,7 @@ struct Block {
   std::size_t bytes;
   std::uint64_t seed;  ///< Of its first contents; 0 for zeros.
 
-  std::vector<std::byte> contents() const;
+  std::vector<std::byte> contents(bool subnormals = true) const;
 };
 
 struct Argument {
@@ -36,7 +35,8 @@ struct Case {
   static Case parse(const std::string& text);
 };
 
-/// A random kernel that ends, has no race, and has one right answer.
-Case generate(std::uint64_t seed);
+/// A random kernel that ends, has no race, and has one right answer. It has the device's planes, and seldom needs a
+/// feature that the device lacks.
+Case generate(std::uint64_t seed, const DeviceProperties& device = {});
 
 }  // namespace cubist::fuzz

@@ -7,9 +7,12 @@
 #include "ir/evaluate.hpp"
 #include "ir/text.hpp"
 #include "ir/walk.hpp"
+#include "passes/features.hpp"
 #include "passes/passes.hpp"
+#include "runtime/device_state.hpp"
 #include "support/fail.hpp"
 #include "support/function_ref.hpp"
+#include "support/subnormals.hpp"
 #include "targets/ptx/ptx.hpp"
 
 namespace cubist::fuzz {
@@ -43,9 +46,9 @@ private:
   std::vector<Address> addresses_;
 };
 
-Contents first_contents(const Case& test) {
+Contents first_contents(const Case& test, bool subnormals) {
   Contents contents;
-  for (const Block& block : test.blocks) contents.push_back(block.contents());
+  for (const Block& block : test.blocks) contents.push_back(block.contents(subnormals));
   return contents;
 }
 
@@ -66,6 +69,10 @@ bool needs_defining(const ir::Module& module) {
 void define_if_needed(ir::Module& module) {
   if (needs_defining(module)) passes::define(module);
 }
+
+struct Lacks {
+  std::string_view feature;
+};
 
 using Prepare = FunctionRef<void(ir::Module&)>;
 
@@ -104,14 +111,16 @@ std::string first_difference(const Case& test, const Contents& expected, const C
   return {};
 }
 
-Verdict compare(const Case& test, Driver& oracle, Driver& subject, Prepare prepare) {
-  const Contents first = first_contents(test);
+Verdict compare(const Case& test, Driver& oracle, Driver& subject, bool subnormals, Prepare prepare) {
+  const Contents first = first_contents(test, subnormals);
   Verdict::Kind kind_of_error = Verdict::Invalid;
   try {
     const Contents expected = run(oracle, test, first, define_if_needed);
     kind_of_error = Verdict::Throws;
     std::string difference = first_difference(test, expected, run(subject, test, first, prepare));
     return {difference.empty() ? Verdict::Agree : Verdict::Differs, std::move(difference)};
+  } catch (const Lacks& lacks) {
+    return {Verdict::Skipped, std::string(lacks.feature)};
   } catch (const InternalError& error) {
     return {Verdict::Throws, error.what()};
   } catch (const Error& error) {
@@ -119,32 +128,41 @@ Verdict compare(const Case& test, Driver& oracle, Driver& subject, Prepare prepa
   }
 }
 
+std::unique_ptr<Driver> open_oracle(bool contrary = false, backends::check::Evaluate* evaluate = ir::evaluate) {
+  return backends::check::open({.lenient = true, .contrary = contrary, .evaluate = evaluate, .max_trips = max_trips});
+}
+
+std::unique_ptr<Driver> open_interpreter(const std::string& subject) {
+  if (subject != "check" && !is_architecture(subject)) return nullptr;
+  return backends::check::open(
+      {.lenient = true, .watch_memory = false, .ptx_memory = is_architecture(subject), .max_trips = 100 * max_trips});
+}
+
 }  // namespace
 
 Comparison::Comparison(std::string subject)
     : name_(std::move(subject)),
-      oracle_(backends::check::open({.lenient = true, .max_trips = max_trips})),
-      contrary_(backends::check::open({.lenient = true, .contrary = true, .max_trips = max_trips})) {
-  if (name_ == "check" || is_architecture(name_)) {
-    subject_ = backends::check::open(
-        {.lenient = true, .watch_memory = false, .ptx_memory = is_architecture(name_), .max_trips = 100 * max_trips});
-  }
-  for (const backends::Backend& backend : backends::all()) {
-    if (!subject_ && backend.name == name_) subject_ = backend.open(0);
-  }
-  if (!subject_) fail("there is no backend called {}", name_);
-}
+      owned_(open_interpreter(name_)),
+      subject_(owned_ ? owned_.get() : Device::open(name_).state().driver.get()) {}
+
+Comparison::Comparison(Driver& subject) : subject_(&subject) {}
 
 Verdict Comparison::judge(const Case& test) {
-  return compare(test, *oracle_, *subject_, [&](ir::Module& module) {
+  const DeviceFeatures& features = properties().features;
+  Verdict verdict = compare(test, *open_oracle(), *subject_, features.subnormals, [&](ir::Module& module) {
+    if (const auto missing = passes::find_missing_feature(module, features)) throw Lacks{missing->name};
     passes::define(module);
     if (name_ == "check") passes::optimize(module);
     if (is_architecture(name_)) targets::ptx::translate(module, targets::ptx::parse_architecture(name_));
   });
+  if (verdict.kind != Verdict::Differs || features.subnormals) return verdict;
+  const auto flushing = open_oracle(false, test::evaluate_flushing);
+  const bool depends = compare(test, *open_oracle(), *flushing, false, [](ir::Module& module) { passes::define(module); }).kind == Verdict::Differs;
+  return depends ? Verdict{Verdict::Skipped, "subnormals"} : verdict;
 }
 
 Verdict Comparison::validate(const Case& test) {
-  Verdict verdict = compare(test, *oracle_, *contrary_, define_if_needed);
+  Verdict verdict = compare(test, *open_oracle(), *open_oracle(true), properties().features.subnormals, define_if_needed);
   if (verdict.kind == Verdict::Differs) verdict.kind = Verdict::Invalid;
   return verdict;
 }

@@ -12,6 +12,7 @@ struct Verdict {
   enum Kind : std::uint8_t {
     Agree,
     Invalid,  ///< The case has no one right answer.
+    Skipped,  ///< It needs the feature that the detail names.
     Differs,
     Throws,
   };
@@ -25,6 +26,9 @@ public:
   /// `subject` is a backend, or one of two kinds of rewritten IR, which the interpreter runs: "check" is the result of
   /// `passes::optimize`, and an architecture such as "sm_90" is what the PTX target prints from.
   explicit Comparison(std::string subject);
+  explicit Comparison(backends::Driver& subject);
+
+  const DeviceProperties& properties() const { return subject_->properties(); }
 
   Verdict judge(const Case& test);
   /// Whether the oracle gives the same answer when it makes every open choice the other way.
@@ -32,9 +36,8 @@ public:
 
 private:
   std::string name_;
-  std::unique_ptr<backends::Driver> oracle_;
-  std::unique_ptr<backends::Driver> contrary_;
-  std::unique_ptr<backends::Driver> subject_;
+  std::unique_ptr<backends::Driver> owned_;
+  backends::Driver* subject_;
 };
 
 }  // namespace cubist::fuzz

@@ -1,6 +1,8 @@
 // Random kernels give the same bits on every device as their unoptimised IR does on `check`.
 #include <fmt/core.h>
 
+#include <map>
+
 #include "fuzz/compare.hpp"
 #include "fuzz/round.hpp"
 #include "fuzz/shrink.hpp"
@@ -34,12 +36,17 @@ void run_round(const std::string& subject, unsigned default_count) {
   Comparison optimizer("check");
   std::uint64_t shrinks_left = setting("CUBIST_FUZZ_SHRINK", 1);
   unsigned agreed = 0;
+  std::map<std::string, unsigned> skipped;
   for_each_seed(default_count, [&](std::uint64_t seed) {
-    Case test = generate(seed);
+    Case test = generate(seed, device.properties());
     if (setting("CUBIST_FUZZ_PRINT", 0)) fmt::print(stderr, "{}", test.text());
     Verdict verdict = device.judge(test);
     if (verdict.kind == Verdict::Agree) {
       ++agreed;
+      return;
+    }
+    if (verdict.kind == Verdict::Skipped) {
+      ++skipped[verdict.detail];
       return;
     }
     if (const Verdict validity = device.validate(test); validity.kind == Verdict::Invalid) {
@@ -58,11 +65,12 @@ void run_round(const std::string& subject, unsigned default_count) {
     FAIL() << "seed " << seed << ", in " << (shared_fault ? "the shared passes" : subject) << ": " << verdict.detail;
   });
   fmt::print("{} random kernels agree on {}\n", agreed, subject);
+  for (const auto& [feature, count] : skipped) fmt::print("{} are skipped: it lacks the feature `{}`\n", count, feature);
 }
 
 DEVICE_SUITE(Fuzz);
 
-TEST_P(Fuzz, RandomKernelsAgree) { run_round(GetParam(), on_check() ? 200 : 80); }
+TEST_P(Fuzz, RandomKernelsAgree) { run_round(GetParam(), on_check() ? 200 : takes_a_sample() ? 40 : 80); }
 
 class PtxLowering : public testing::TestWithParam<std::string> {};
 INSTANTIATE_TEST_SUITE_P(, PtxLowering, testing::Values("sm_70", "sm_90"), [](const auto& test) { return test.param; });

@@ -385,7 +385,7 @@ void Generator::add_callee() {
 void Generator::synchronise() {
   if (scope_->uniform && random_.percent(60)) {
     emit(Opcode::SyncCube);
-  } else if (random_.percent(50)) {
+  } else if (random_.percent(50) || !features_.acquire_release) {
     emit(Opcode::SyncPlane);
   } else {
     emit(Opcode::Fence, {}, {random_.between(1, 3), random_.below(3)});

@@ -18,9 +18,12 @@ bool is_math(const ir::OpInfo& row) { return row.code >= ir::Opcode::Rsqrt && ro
 
 }  // namespace
 
-Case generate(std::uint64_t seed) { return Generator(seed).run(); }
+Case generate(std::uint64_t seed, const DeviceProperties& device) { return Generator(seed, device).run(); }
 
-Generator::Generator(std::uint64_t seed) : random_(Random(seed).next()) {}
+Generator::Generator(std::uint64_t seed, const DeviceProperties& device)
+    : features_(device.features), random_(Random(seed).next(), features_.subnormals) {
+  module_.facts.plane_size = device.plane_size;
+}
 
 Case Generator::run() {
   choose_launch();

@@ -151,7 +151,7 @@ void Generator::add_table() {
   Memory table{.count = random_.pick({1U, 4U, 8U, 16U, 19U, 32U}), .role = Role::ReadOnly};
   const Type element = any_element(table);
   const Block block{ir::part_type(whole(element)).dtype(), table.count * element.size(), random_.between(1, 999)};
-  const std::vector<std::byte> bytes = block.contents();
+  const std::vector<std::byte> bytes = block.contents(features_.subnormals);
   add_array(table, Space::Constant, element).pointer->op->text =
       module_.keep({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
@@ -191,8 +191,9 @@ Value* Generator::owner_number(const Memory& memory) {
   if (memory.role == Role::CubeReadable) {
     unit = with(Opcode::Rem, index(), units.count());
   } else if (memory.role == Role::PlaneReadable) {
-    Value* first = with(Opcode::Mul, cast(emit(Opcode::PlanePos), type), 32);
-    unit = with(Opcode::Min, emit(Opcode::Add, {first, with(Opcode::And, index(), 31)}), units.count() - 1);
+    const unsigned plane_size = module_.facts.plane_size;
+    Value* first = with(Opcode::Mul, cast(emit(Opcode::PlanePos), type), plane_size);
+    unit = with(Opcode::Min, emit(Opcode::Add, {first, with(Opcode::And, index(), plane_size - 1)}), units.count() - 1);
   } else if (memory.ownership.numbering == 1) {
     unit = emit(Opcode::UnitPos, {}, {linear});
   } else {
@@ -351,10 +352,10 @@ void Generator::atomic() {
     if (row.has(ir::Access) && (row.effects & ir::Orders) && whole(memory->element()).is(row.types))
       codes.push_back(row.code);
   }
-  if (codes.empty()) return;
+  if (codes.empty() || (!features_.atomics64 && whole(memory->element()).scalar_bits() == 64)) return;
   Op& op = access(*memory, owned ? random_.pick(codes) : memory->accumulation);
   if (op.code == Opcode::Store) return;
-  if (random_.percent(25)) {
+  if (random_.percent(25) && features_.acquire_release) {
     const bool reads = !op.results.empty();
     const bool writes = (op.effects() & ir::Writes) != 0;
     const ir::Order order = !writes ? ir::Order::Acquire : reads ? ir::Order::AcquireRelease : ir::Order::Release;

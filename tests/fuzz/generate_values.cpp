@@ -207,7 +207,8 @@ void Generator::apply(const ir::OpInfo& row, Type type) {
 
 /// A shuffle whose result is dropped where its source lane is inactive.
 Value* Generator::shuffle(Opcode code, Value* source) {
-  const std::int64_t fixed_lane = random_.pick({0, 1, 2, 5, 16, 31});
+  const unsigned plane_size = module_.facts.plane_size;
+  const std::int64_t fixed_lane = random_.pick({0, 1, 2, 5, 16, 31}) % plane_size;
   Value* by = code == Opcode::PlaneBroadcast || random_.percent(50) ? number(DType::U32, fixed_lane) : operand('u', {});
   Value* moved = code == Opcode::PlaneBroadcast ? emit(code, {source}, {fixed_lane}) : emit(code, {source, by});
   Value* own = emit(Opcode::LanePos);
@@ -217,8 +218,9 @@ Value* Generator::shuffle(Opcode code, Value* source) {
     lane = emit(Opcode::Select, {emit(Opcode::LessEqual, {by, own}), emit(Opcode::Sub, {own, by}), own});
   } else if (code == Opcode::PlaneShuffleDown) {
     Value* sum = emit(Opcode::SaturatingAdd, {own, by});
-    lane = emit(Opcode::Select, {with(Opcode::Less, sum, 32), sum, own});
+    lane = emit(Opcode::Select, {with(Opcode::Less, sum, plane_size), sum, own});
   }
+  if (plane_size < 32) lane = with(Opcode::And, lane, plane_size - 1);
   Value* active = emit_as(DType::U32, Opcode::Extract, {emit(Opcode::PlaneBallot, {scope_->builder.boolean(true)})});
   Value* present = with(Opcode::NotEqual, with(Opcode::And, emit(Opcode::ShiftRight, {active, lane}), 1), 0);
   return emit(Opcode::Select, {present, moved, number(source->type, 1)});

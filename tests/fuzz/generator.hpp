@@ -15,7 +15,7 @@ namespace cubist::fuzz {
 
 class Generator {
 public:
-  explicit Generator(std::uint64_t seed);
+  Generator(std::uint64_t seed, const DeviceProperties& device);
   Case run();
 
 private:
@@ -195,6 +195,7 @@ private:
   void add_callee();
   void synchronise();
 
+  const DeviceFeatures& features_;
   Random random_;
   ir::Module module_;
   Case case_;

@@ -5,6 +5,7 @@
 
 #include "ir/evaluate.hpp"
 #include "ir/module.hpp"
+#include "support/subnormals.hpp"
 
 namespace cubist::fuzz {
 
@@ -13,7 +14,12 @@ bool any_bits_are_valid(DType type) {
          type != DType::E2M1;
 }
 
-std::uint64_t Random::scalar(DType dtype) {
+std::uint64_t Random::scalar(DType type) {
+  const std::uint64_t bits = any_scalar(type);
+  return subnormals_ || !test::is_subnormal_as_f32(ir::part_type(type).dtype(), bits) ? bits : scalar(type);
+}
+
+std::uint64_t Random::any_scalar(DType dtype) {
   const ir::Type type = ir::part_type(dtype);
   const unsigned bits = type.scalar_bits();
   if (type.is(ir::Bits)) return integer(bits) & ir::low_mask(bits);

@@ -11,7 +11,7 @@ namespace cubist::fuzz {
 
 class Random {
 public:
-  explicit Random(std::uint64_t seed) : state_(seed) {}
+  explicit Random(std::uint64_t seed, bool subnormals = true) : state_(seed), subnormals_(subnormals) {}
 
   /// SplitMix64.
   std::uint64_t next() {
@@ -38,10 +38,12 @@ public:
   std::uint64_t scalar(DType type);
 
 private:
+  std::uint64_t any_scalar(DType type);
   std::uint64_t integer(unsigned bits);
   double real();
 
   std::uint64_t state_;
+  bool subnormals_;  ///< Whether `scalar` may give what f32 arithmetic sees as one.
 };
 
 /// Whether every pattern of the type's bytes is a value.

@@ -31,7 +31,10 @@ kernel "fuzz"(%0: ptr<global, [u32]>, %1: ptr<global, [u32x3]>) {
 void expect_agreement(const std::string& subject) {
   Comparison comparison(subject);
   for (const auto& [name, text] : regressions) {
-    const Verdict verdict = comparison.judge(Case::parse(text));
+    Case test = Case::parse(text);
+    const std::size_t planes = test.ir.find("plane(");
+    test.ir.replace(planes, test.ir.find(')', planes) - planes, "plane(" + std::to_string(comparison.properties().plane_size));
+    const Verdict verdict = comparison.judge(test);
     EXPECT_EQ(verdict.kind, Verdict::Agree) << name << ": " << verdict.detail;
   }
 }

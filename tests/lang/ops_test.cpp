@@ -158,7 +158,7 @@ TEST_P(Ops, PositionsInThreeDimensions) {
     Output<unsigned> out(all.slice(absolute_pos() * 4));
     out(digits(unit_pos) + unit_pos() * 1000, digits(cube_pos) + cube_pos() * 1000, digits(absolute_pos));
     out(digits(cube_count) + digits(cube_dim) * 1000 + (plane_pos() * plane_size() + lane_pos() - unit_pos()));
-    EXPECT_EQ(plane_count(), 2U);
+    EXPECT_EQ(plane_count(), (40 + plane_size() - 1) / plane_size());
   });
   for (unsigned i = 0; i < 8 * 6 * 10; ++i) {
     const unsigned x = i % 8;

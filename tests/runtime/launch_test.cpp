@@ -12,7 +12,7 @@ namespace {
 DEVICE_SUITE(Launching);
 
 TEST(Devices, AreRefusedByName) {
-  EXPECT_ERROR("unknown device \"gpu\": expected one of cuda, cpu, check", Device::open("gpu"));
+  EXPECT_ERROR("unknown device \"gpu\": expected one of cuda, ", Device::open("gpu"));
   EXPECT_ERROR("unknown device \"cpu:x\"", Device::open("cpu:x"));
   EXPECT_ERROR("unknown device \"cpu:-1\"", Device::open("cpu:-1"));
   EXPECT_ERROR("there is no device cpu:1, as cpu has 1", Device::open("cpu:1"));
@@ -92,6 +92,7 @@ TEST_P(Launching, ReachesPastFourGibibytes) {
   const Queue& q = queue();
   if (on_check()) GTEST_SKIP() << "too large to interpret";
   if (q.device().properties().memory_bytes < std::size_t{12} << 30) GTEST_SKIP() << "needs 12 GiB of memory";
+  if (properties().max_buffer_bytes < std::size_t{7} << 30) GTEST_SKIP() << "needs a `max_buffer_bytes` of 7 GiB";
   const auto at = [&](const auto& buffer, std::size_t i) { return q.read(buffer.slice(i, 1))[0]; };
   constexpr std::size_t far = std::size_t{1} << 32;
   {

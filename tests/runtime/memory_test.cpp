@@ -91,6 +91,15 @@ TEST_P(Transfers, GoOnAfterRunningOutOfMemory) {
   EXPECT_EQ(q.read(x), count_up(4, 1));
 }
 
+TEST_P(Transfers, RefuseABufferOverTheDevicesLimit) {
+  const std::size_t limit = std::min(properties().max_buffer_bytes, properties().memory_bytes * 2);
+  const std::string error = error_of([&] { queue().empty<char>(limit + 1); });
+  EXPECT_TRUE(contains(error, "cannot allocate " + std::to_string(limit + 1) + " bytes"));
+  if (limit == properties().max_buffer_bytes) {
+    EXPECT_TRUE(contains(error, "a buffer there has at most " + std::to_string(limit)));
+  }
+}
+
 TEST_P(Pool, StagesAnyAmountInBoundedMemory) {
   Words data(16 * mebibyte);
   for (unsigned i = 0; i < 80; ++i) {
@@ -183,7 +192,9 @@ TEST(Borrowing, WorksInPlaceOnTheCpu) {
 TEST_P(Transfers, ShareTensorsThroughDlpack) {
   const Queue& q = queue();
   const std::size_t before = q.device().memory().buffers;
-  {
+  if (!features().host_memory && GetParam() != "cuda") {
+    EXPECT_ERROR("DLPack cannot describe the memory of", to_dlpack(q, Tensor<unsigned>(q.upload(count_up(6)), {2, 3})));
+  } else {
     DLManagedTensor* shared = to_dlpack(q, Tensor<unsigned>(q.upload(count_up(6)), {2, 3}).flipped(1).permuted({1, 0}));
     const DLTensor& seen = shared->dl_tensor;
     EXPECT_EQ(std::vector({seen.shape[0], seen.shape[1], seen.strides[0], seen.strides[1]}),

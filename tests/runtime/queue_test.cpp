@@ -101,10 +101,11 @@ TEST_P(Queues, HoldMemoryFlatOverAMillionLaunches) {
     }
     return q.read(x)[0];
   };
-  run(50000);
+  const unsigned launches = takes_a_sample() ? 20000 : 1000000;
+  run(launches / 20);
   const std::size_t host = mallinfo2().uordblks;
   const std::size_t reserved = q.device().memory().reserved_bytes;
-  EXPECT_EQ(run(1000000), 1050000U);
+  EXPECT_EQ(run(launches), launches + launches / 20);
   EXPECT_LE(q.device().memory().reserved_bytes, reserved + 4096);
   EXPECT_LE(mallinfo2().uordblks, host + (1 << 20));
 }

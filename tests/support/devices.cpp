@@ -16,6 +16,10 @@ void OnDevice::SetUp() {
   }
 }
 
+bool OnDevice::takes_a_sample() const {
+  return features().asynchronous && !properties().is_gpu && !std::getenv("CUBIST_TEST_ALL");
+}
+
 std::vector<std::string> backend_names() {
   std::vector<std::string> names;
   for (const backends::Backend& backend : backends::all()) names.emplace_back(backend.name);

@@ -20,6 +20,11 @@ protected:
   const Queue& queue() const { return *queue_; }
   /// The `check` device throws where the others read 0, drop a write or divide by zero.
   static bool on_check() { return GetParam() == "check"; }
+  const DeviceProperties& properties() const { return queue().device().properties(); }
+  const DeviceFeatures& features() const { return properties().features; }
+  /// Whether this is a GPU driver that runs on the CPU. Those are slow to compile and to launch, so sweeps take a sample
+  /// there unless CUBIST_TEST_ALL is set.
+  bool takes_a_sample() const;
 
 private:
   std::optional<Queue> queue_;
@@ -47,6 +52,10 @@ testing::AssertionResult contains(const std::string& text, std::string_view part
   class Suite : public ::cubist::test::OnDevice {};                                     \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::cubist::test::backend_names()), \
                            [](const auto& test) { return test.param; })
+
+/// Skips the rest of a device test, naming the member of DeviceFeatures, if that is false.
+#define SKIP_WITHOUT(feature) \
+  if (!features().feature) GTEST_SKIP() << GetParam() << " lacks the feature `" #feature "`"
 
 /// Expects the statement to throw an Error whose message contains `part`.
 #define EXPECT_ERROR(part, ...) \

@@ -32,6 +32,7 @@ Words finite_words(std::size_t count, std::uint64_t seed) {
 Words result_of(const Queue& queue, const std::string& text, const Words& words,
                 FunctionRef<void(ir::Module&)> change) {
   const auto module = ir::parse(text);
+  module->facts.plane_size = queue.device().properties().plane_size;
   change(*module);
   const auto buffer = queue.upload(words);
   test::run_ir(queue, *module, 1, {test::slot(buffer)});
@@ -40,7 +41,8 @@ Words result_of(const Queue& queue, const std::string& text, const Words& words,
 
 void expect_same(const Queue& queue, const std::string& text, const Words& words,
                  FunctionRef<void(ir::Module&)> change) {
-  const Words expected = result_of(Queue{Device::open("check")}, text, words, [](ir::Module&) {});
+  const auto take_planes = [&](ir::Module& module) { module.facts.plane_size = queue.device().properties().plane_size; };
+  const Words expected = result_of(Queue{Device::open("check")}, text, words, take_planes);
   EXPECT_NE(expected, words) << text;
   EXPECT_EQ(result_of(queue, text, words, change), expected) << text;
 }

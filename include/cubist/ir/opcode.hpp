@@ -33,7 +33,7 @@ enum Flag : std::uint8_t {
   Approximate = 64,
   /// Where this integer division or shift runs, its divisor or count needs none of the special rules. On a float
   /// division or square root: the operands are far from overflow and underflow, or else the result is not used. On a
-  /// float `atomic_add`: hardware that flushes subnormals gives the right sum.
+  /// float `atomic_add`: hardware that flushes subnormals gives the right sum. On a cast to an integer: the value fits.
   InDomain = 128,
   FastMath = NoNan | NoInf | NoSignedZero | Reciprocal | Reassociate | Approximate,
 };

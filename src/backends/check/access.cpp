@@ -24,11 +24,11 @@ std::uint64_t load_scalar(const std::byte* data, std::size_t size) {
 }
 
 /// What a writing op leaves in memory that held `old`.
-std::uint64_t updated(Opcode code, DType type, std::uint64_t old, std::uint64_t value) {
+std::uint64_t updated(Evaluate* evaluate, Opcode code, DType type, std::uint64_t old, std::uint64_t value) {
   switch (code) {
-  case Opcode::AtomicAdd: return ir::evaluate(Opcode::Add, type, type, {old, value});
-  case Opcode::AtomicMin: return ir::evaluate(Opcode::Min, type, type, {old, value});
-  case Opcode::AtomicMax: return ir::evaluate(Opcode::Max, type, type, {old, value});
+  case Opcode::AtomicAdd: return evaluate(Opcode::Add, type, type, {old, value});
+  case Opcode::AtomicMin: return evaluate(Opcode::Min, type, type, {old, value});
+  case Opcode::AtomicMax: return evaluate(Opcode::Max, type, type, {old, value});
   case Opcode::AtomicAnd: return old & value;
   case Opcode::AtomicOr: return old | value;
   case Opcode::AtomicXor: return old ^ value;
@@ -204,7 +204,7 @@ bool Machine::write(const Instruction& instruction, const AccessShape& shape, un
   bool changed = false;
   for (std::size_t i = 0; i < shape.width; ++i, data += shape.scalar_size) {
     const std::uint64_t old = load_scalar(data, shape.scalar_size);
-    std::uint64_t bits = updated(instruction.code, instruction.type, old, lanes(values[i])[lane]);
+    std::uint64_t bits = updated(options_.evaluate, instruction.code, instruction.type, old, lanes(values[i])[lane]);
     if (instruction.code == Opcode::AtomicCompareExchange)
       bits = bits == old ? lanes(values[shape.width + i])[lane] : old;
     changed |= bits != old;

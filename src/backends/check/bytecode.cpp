@@ -303,8 +303,8 @@ private:
 }  // namespace
 
 Bytecode::Bytecode(std::unique_ptr<ir::Module> defined_module) : module(std::move(defined_module)) {
-  if (module->facts.plane_size != plane_size) {
-    fail("the check device has planes of {} units, not {}", plane_size, module->facts.plane_size);
+  if (module->facts.plane_size > plane_size) {
+    fail("the check device has planes of at most {} units, not {}", plane_size, module->facts.plane_size);
   }
   for (const Value* parameter : module->kernel().parameters()) {
     fixed.push_back(parameter->type.is_pointer() ? regions.size() << pointer_offset_bits : 0);

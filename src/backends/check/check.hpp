@@ -5,8 +5,11 @@
 #include <limits>
 
 #include "backends/backend.hpp"
+#include "ir/evaluate.hpp"
 
 namespace cubist::backends::check {
+
+using Evaluate = decltype(ir::evaluate);
 
 /// Users get the defaults. The others make the device an oracle for differential tests.
 struct Options {
@@ -20,6 +23,8 @@ struct Options {
   /// Memory follows PTX's rules: a vector is aligned to its whole size, and an atomic may take in the word around a
   /// byte.
   bool ptx_memory = false;
+  /// What scalar ops mean. Another function can imitate hardware that gets some of them wrong.
+  Evaluate* evaluate = ir::evaluate;
   /// A launch fails once its planes have repeated loops this often.
   std::uint64_t max_trips = std::numeric_limits<std::uint64_t>::max();
 };

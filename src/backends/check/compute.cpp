@@ -43,7 +43,7 @@ Opcode combiner(Opcode code) {
 }
 
 /// The last active lane of a run holds the run's total, so a reduction is the last value of the inclusive scan.
-void scan(Opcode code, DType type, Mask active, const std::uint64_t* from, std::uint64_t* to) {
+void scan(Evaluate* evaluate, Opcode code, DType type, Mask active, const std::uint64_t* from, std::uint64_t* to) {
   const Opcode combine = combiner(code);
   copy_lanes(active, from, to);
   for (unsigned run = 1; run < plane_size; run *= 2) {
@@ -51,7 +51,7 @@ void scan(Opcode code, DType type, Mask active, const std::uint64_t* from, std::
       const Mask lower = active & (lanes_below(run) << first);
       for (Mask upper = active & (lanes_below(run) << (first + run)); lower && upper;) {
         const unsigned lane = take_lane(upper);
-        to[lane] = ir::evaluate(combine, type, type, {to[highest_lane(lower)], to[lane]});
+        to[lane] = evaluate(combine, type, type, {to[highest_lane(lower)], to[lane]});
       }
     }
   }
@@ -64,12 +64,12 @@ void scan(Opcode code, DType type, Mask active, const std::uint64_t* from, std::
 }
 
 /// The lane that a shuffle reads.
-std::uint64_t source_lane(Opcode code, unsigned lane, std::uint64_t operand) {
+std::uint64_t source_lane(Opcode code, unsigned lane, std::uint64_t operand, unsigned size) {
   switch (code) {
-  case Opcode::PlaneShuffleXor: return (lane ^ operand) % plane_size;
+  case Opcode::PlaneShuffleXor: return (lane ^ operand) % size;
   case Opcode::PlaneShuffleUp: return operand <= lane ? lane - operand : lane;
-  case Opcode::PlaneShuffleDown: return lane + operand < plane_size ? lane + operand : lane;
-  default: return operand % plane_size;
+  case Opcode::PlaneShuffleDown: return lane + operand < size ? lane + operand : lane;
+  default: return operand % size;
   }
 }
 
@@ -112,7 +112,7 @@ void Machine::compute(const Instruction& instruction) {
         results[lane] = results[last];
       } else {
         results[lane] =
-            ir::evaluate(instruction.code, instruction.type, instruction.result_type, {a[lane], b[lane], c[lane]});
+            options_.evaluate(instruction.code, instruction.type, instruction.result_type, {a[lane], b[lane], c[lane]});
         last = lane;
       }
     }
@@ -193,8 +193,8 @@ void Machine::position(const Instruction& instruction) {
     case Opcode::UnitPos: return linear ? unit : coordinate(unit, units_, axis);
     case Opcode::CubePos: return linear ? cube : coordinate(cube, cubes_, axis);
     case Opcode::CubeCount: return linear ? static_cast<std::uint64_t>(cubes_.count()) : extent(cubes_, axis);
-    case Opcode::LanePos: return unit % plane_size;
-    case Opcode::PlanePos: return unit / plane_size;
+    case Opcode::LanePos: return unit % lanes_used();
+    case Opcode::PlanePos: return unit / lanes_used();
     default: break;
     }
     if (!linear) return absolute(unit, axis);
@@ -205,7 +205,7 @@ void Machine::position(const Instruction& instruction) {
   std::uint64_t* results = lanes(instruction.outputs.front());
   for (Mask rest = strand_->active; rest;) {
     const unsigned lane = take_lane(rest);
-    results[lane] = value(unit_of(lane));
+    results[lane] = value(position_of(unit_of(lane)));
   }
 }
 
@@ -232,14 +232,14 @@ void Machine::plane_op(const Instruction& instruction) {
       const unsigned lane = take_lane(rest);
       const auto operand =
           arity == 2 ? lanes(inputs[1])[lane] : static_cast<std::uint64_t>(instruction.op->attributes[0]);
-      const std::uint64_t source = source_lane(instruction.code, lane, operand);
+      const std::uint64_t source = source_lane(instruction.code, lane, operand, lanes_used());
       for (std::size_t i = 0; i < outputs.size(); ++i) {
         lanes(outputs[i])[lane] = (active >> source & 1) ? lanes(inputs[i * arity])[source] : junk;
       }
     }
   } else {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      scan(instruction.code, instruction.type, active, lanes(inputs[i]), lanes(outputs[i]));
+      scan(options_.evaluate, instruction.code, instruction.type, active, lanes(inputs[i]), lanes(outputs[i]));
     }
     if (options_.contrary) disguise_nans(instruction);
   }

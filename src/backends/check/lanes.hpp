@@ -5,6 +5,7 @@
 
 namespace cubist::backends::check {
 
+/// A module may have narrower planes, which leave the upper lanes empty.
 inline constexpr unsigned plane_size = 32;
 
 /// Bit i stands for lane i.

@@ -122,7 +122,10 @@ private:
   [[gnu::always_inline]] std::uint64_t* lanes(Slot slot) const {
     return (slot & fixed_slot ? fixed_ : registers_) + std::size_t{slot & ~fixed_slot} * plane_size;
   }
+  /// Counts the empty lanes of narrow planes too, as the race detector does; `position_of` gives the `unit_pos`.
   unsigned unit_of(unsigned lane) const { return strand_->plane * plane_size + lane; }
+  unsigned position_of(unsigned unit) const { return unit / plane_size * lanes_used() + unit % plane_size; }
+  unsigned lanes_used() const { return code_.module->facts.plane_size; }
 
   const Bytecode& code_;
   const Options& options_;

@@ -57,8 +57,9 @@ void Machine::run() {
   constexpr std::int64_t max_cubes = 0xffffffff;
   if (cubes_.count() > max_cubes) fail("the check device runs at most {} cubes, not {}", max_cubes, cubes_.count());
   const auto count = static_cast<std::uint32_t>(cubes_.count());
+  const unsigned planes = static_cast<unsigned>(units_.count() - 1) / lanes_used() + 1;
   for (std::uint32_t i = 0; i < count; ++i) {
-    ordering_.start_cube(options_.contrary ? count - 1 - i : i, static_cast<unsigned>(units_.count()));
+    ordering_.start_cube(options_.contrary ? count - 1 - i : i, planes * plane_size);
     run_cube();
   }
 }
@@ -68,9 +69,9 @@ void Machine::run_cube() {
   if (shared_shadow_) shared_shadow_->clear();
   departures_.clear();
   const auto units = static_cast<unsigned>(units_.count());
-  for (unsigned first = 0; first < units; first += plane_size) {
-    const Mask live = lanes_below(units - first);
-    strands_.push_back({.plane = first / plane_size, .live = live, .active = live, .next = code_.entry});
+  for (unsigned first = 0; first < units; first += lanes_used()) {
+    const Mask live = lanes_below(std::min(units - first, lanes_used()));
+    strands_.push_back({.plane = first / lanes_used(), .live = live, .active = live, .next = code_.entry});
   }
   if (options_.contrary) std::reverse(strands_.begin(), strands_.end());
 
@@ -176,7 +177,7 @@ Machine::Path Machine::path_of(const Strand& strand) const {
 }
 
 std::string Machine::describe(unsigned unit, std::uint32_t cube) const {
-  return fmt::format("unit {} of cube {}", describe_position(unit, units_), describe_position(cube, cubes_));
+  return fmt::format("unit {} of cube {}", describe_position(position_of(unit), units_), describe_position(cube, cubes_));
 }
 
 }  // namespace cubist::backends::check

@@ -37,7 +37,7 @@ bool can_speculate(const Op& op) {
   if (op.effects() != Pure || op.has(HasRegions | Terminator) || op.callee || op.code == Opcode::InlinePtx)
     return false;
   // The branches that lead to it may be what keeps it in its domain.
-  return !(op.flags & InDomain) || op.result()->type.is_float() || op.operands[1]->is_constant();
+  return !(op.flags & InDomain) || op.operands.back()->type.is_float() || op.operands[1]->is_constant();
 }
 
 }  // namespace cubist::passes

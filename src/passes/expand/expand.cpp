@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "passes/exact/exact.hpp"
 #include "passes/math/math.hpp"
 #include "passes/narrow/narrow.hpp"
 #include "passes/passes.hpp"
@@ -13,7 +14,7 @@ namespace {
 using namespace ir;
 
 constexpr std::array expansions{expand_narrow_op, expand_integer_op, expand_float_op, expand_vector_op,
-                                expand_position,  expand_plane_op,   expand_math_op};
+                                expand_position,  expand_plane_op,   expand_math_op, expand_exact_op};
 
 class Expander {
 public:

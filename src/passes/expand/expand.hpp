@@ -22,7 +22,7 @@ Expansion expand_integer_op;
 Expansion expand_float_op;
 /// Whole-vector ops.
 Expansion expand_vector_op;
-/// Leaves `unit_pos`, `cube_pos` and `cube_count` along single axes.
+/// Leaves `cube_pos` and `cube_count` along single axes, and `unit_pos` either along single axes or linear.
 Expansion expand_position;
 /// Plane ops, as ballots and shuffles.
 Expansion expand_plane_op;

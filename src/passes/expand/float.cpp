@@ -1,3 +1,4 @@
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -19,6 +20,13 @@ Expr pick(bool lesser, Expr x, Expr y) {
   return select(x == y, of_equals, select(lesser ? x < y : y < x, x, y));
 }
 
+/// Whether `y` is a constant that is not NaN, and is the right answer for any operand that equals it.
+bool is_plain_bound(bool lesser, Expr y) {
+  if (!y.value()->is_constant()) return false;
+  const double bound = decode_float(y.type().dtype(), y.value()->bits);
+  return bound == 0 ? std::signbit(bound) == lesser : !std::isnan(bound);
+}
+
 }  // namespace
 
 Value* expand_float_op(Builder& builder, const Op& op) {
@@ -32,9 +40,13 @@ Value* expand_float_op(Builder& builder, const Op& op) {
   case Opcode::CopySign:
     return ((bits_of(x) & magnitude_mask(x)) | (bits_of(y) & ~magnitude_mask(x))).reinterpret(x.type());
   case Opcode::Min:
-  case Opcode::Max: return select(y != y, x, pick(op.code == Opcode::Min, x, y));
+  case Opcode::Max:
+    if (is_plain_bound(op.code == Opcode::Min, y)) return select(op.code == Opcode::Min ? x < y : y < x, x, y);
+    return select(y != y, x, pick(op.code == Opcode::Min, x, y));
   case Opcode::MinNan:
-  case Opcode::MaxNan: return select(x != x, x, pick(op.code == Opcode::MinNan, x, y));
+  case Opcode::MaxNan:
+    if (is_plain_bound(op.code == Opcode::MinNan, y)) return select(op.code == Opcode::MinNan ? y <= x : x <= y, y, x);
+    return select(x != x, x, pick(op.code == Opcode::MinNan, x, y));
   case Opcode::Clamp: return x.apply(Opcode::MinNan, z).apply(Opcode::MaxNan, y);
   case Opcode::ClampNumber: return max(min(x, z), y);
   case Opcode::ModFloor: return x - y * (x / y).apply(Opcode::Floor);

@@ -21,6 +21,12 @@ public:
     return sum;
   }
 
+  Expr unit_along(Axis axis) const {
+    const std::int64_t run = axis == Axis::X ? 1 : axis == Axis::Y ? facts_.units.x : facts_.units.x * facts_.units.y;
+    const Expr row = along(Opcode::UnitPos, Axis::Linear) / run;
+    return run * units(axis) == facts_.units.count() ? row : row % units(axis);
+  }
+
   Expr linear_cube() const {
     const Expr rows = along(Opcode::CubePos, Axis::Z) * along(Opcode::CubeCount, Axis::Y);
     const Expr row = rows + along(Opcode::CubePos, Axis::Y);
@@ -60,7 +66,7 @@ Value* expand_position(Builder& builder, const Op& op) {
   const unsigned plane_size = builder.module().facts.plane_size;
   const bool is_linear = !op.attributes.empty() && op.attributes[0] == static_cast<std::int64_t>(Axis::Linear);
   switch (op.code) {
-  case Opcode::UnitPos: return is_linear ? positions.linear_unit().value() : nullptr;
+  case Opcode::UnitPos: return is_linear ? positions.linear_unit() : positions.unit_along(static_cast<Axis>(op.attributes[0]));
   case Opcode::CubePos: return is_linear ? positions.linear_cube().value() : nullptr;
   case Opcode::CubeCount: return is_linear ? positions.cube_count().value() : nullptr;
   case Opcode::AbsolutePos: return positions.absolute(static_cast<Axis>(op.attributes[0]));

@@ -76,6 +76,17 @@ Expr flip_sign(Expr x, Expr flip) { return from_bits(to_bits(x) ^ flip); }
 Expr at_most(Expr x, double limit) { return is_f32(x) ? x.apply(Opcode::MinNan, limit) : select(x > limit, limit, x); }
 Expr at_least(Expr x, double limit) { return is_f32(x) ? x.apply(Opcode::MaxNan, limit) : select(x < limit, limit, x); }
 
+Expr sum_error(Expr x, Expr y, Expr sum) {
+  const Expr y_part = sum - x;
+  return (x - (sum - y_part)) + (y - y_part);
+}
+
+Expr round_to_odd(Expr nearest, Expr error) {
+  const Expr bits = to_bits(nearest);
+  const Expr odd = (bits - ((bits ^ to_bits(error)) >> (Format(nearest).width - 1))) | 1;
+  return from_bits(select(abs(error) > 0.0, odd, bits));
+}
+
 Whole nearest_whole(Expr x, double factor) {
   // Floats near this one are 1 apart.
   const double shifter = by_type(x, 0x1.8p23, 0x1.8p52);

@@ -57,6 +57,11 @@ Expr flip_sign(Expr x, Expr flip);
 Expr at_most(Expr x, double limit);
 Expr at_least(Expr x, double limit);
 
+/// What rounding `x + y` to `sum` lost.
+Expr sum_error(Expr x, Expr y, Expr sum);
+/// `nearest + error` rounded to odd: toward zero, with the last bit set if that lost anything. A NaN error counts as 0.
+Expr round_to_odd(Expr nearest, Expr error);
+
 /// A whole number, well within the fraction's width, as a float and as the low bits of an integer.
 struct Whole {
   Expr value;

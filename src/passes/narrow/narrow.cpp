@@ -2,6 +2,7 @@
 #include "passes/narrow/narrow.hpp"
 
 #include "ir/evaluate.hpp"
+#include "passes/math/real.hpp"
 #include "passes/narrow/parts.hpp"
 
 namespace cubist::passes {
@@ -51,12 +52,7 @@ Value* fused_multiply_add(Builder& builder, const Op& op, Type type) {
   const Expr c = operand(2);
   const Expr sum = fma(a, b, c);
   // The product is exact wherever a false tie can arise. Where it overflows, the error is NaN and nothing changes.
-  const Expr product = a * b;
-  const Expr c_part = sum - product;
-  const Expr error = (product - (sum - c_part)) + (c - c_part);
-  const Expr bits = bits_of(sum);
-  const Expr odd = (bits - ((bits ^ bits_of(error)) >> 31)) | 1;
-  return bits_as(select(abs(error) > 0.0, odd, bits), DType::F32).cast(type.dtype());
+  return math::round_to_odd(sum, math::sum_error(a * b, c, sum)).cast(type.dtype());
 }
 
 /// `neg`, `abs` or `copysign` on f16 or bf16.

@@ -6,6 +6,7 @@
 #include "ir/expr.hpp"
 #include "ir/walk.hpp"
 #include "passes/analysis/memory.hpp"
+#include "passes/exact/exact.hpp"
 #include "passes/vectors/pieces.hpp"
 #include "targets/ptx/features.hpp"
 
@@ -15,16 +16,7 @@ using namespace ir;
 
 namespace {
 
-/// Between this and its inverse, neither a quotient nor its remainder overflows or underflows in f32.
-constexpr double moderate = 0x1p60;
-
-// x times the rounded reciprocal, corrected once by the exact remainder, is the correctly rounded quotient.
-
-Expr divide_moderate(Expr x, float divisor) {
-  const double inverse = 1 / divisor;
-  const Expr guess = x * inverse;
-  return fma(fma(guess, -double{divisor}, x), inverse, guess);
-}
+constexpr double moderate = passes::moderate_magnitude;
 
 /// Rounding a quotient to f64 and then to f32 is as good as rounding it once.
 Expr divide_any(Expr narrow, double divisor) {
@@ -49,7 +41,7 @@ Value* divide(Builder& builder, Value* dividend, float divisor) {
   Builder rare = builder.at_end(*branch.regions[0]);
   rare.create(Opcode::Yield, {divide_any({rare, dividend}, divisor)});
   Builder usual = builder.at_end(*branch.regions[1]);
-  usual.create(Opcode::Yield, {divide_moderate({usual, dividend}, divisor)});
+  usual.create(Opcode::Yield, {passes::divide_by_constant({usual, dividend}, divisor)});
   return branch.result();
 }
 

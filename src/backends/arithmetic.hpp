@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backends/backend.hpp"
+#include "passes/exact/exact.hpp"
+
+namespace cubist::backends {
+
+/// Finds what a shader device's float instructions get right, which no query of its API tells, by running them on hard
+/// cases. Meanwhile the driver must translate as if they all did. `types` says which of f16, f32 and f64 to try; the
+/// others are reported as getting nothing right.
+passes::Arithmetic measure_arithmetic(Driver& driver, DTypeSet types);
+
+}  // namespace cubist::backends

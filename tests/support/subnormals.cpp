@@ -1,0 +1,36 @@
+#include "support/subnormals.hpp"
+
+#include <cmath>
+
+namespace cubist::test {
+
+using namespace ir;
+
+namespace {
+
+std::uint64_t flushed(DType type, std::uint64_t bits) {
+  if (!is_subnormal_as_f32(type, bits)) return bits;
+  // This format has no zero.
+  return type == DType::UE8M0 ? 0xff : encode_float(type, std::copysign(0.0, decode_float(type, bits)));
+}
+
+}  // namespace
+
+bool is_subnormal_as_f32(DType type, std::uint64_t bits) {
+  using enum DType;
+  if (type != F32 && type != Flex32 && type != BF16 && type != TF32 && type != UE8M0) return false;
+  const double magnitude = std::abs(decode_float(type, bits));
+  return magnitude != 0 && magnitude < 0x1p-126;
+}
+
+std::uint64_t evaluate_flushing(Opcode code, DType type, DType result, const ScalarOperands& operands) {
+  if (code == Opcode::Select) return evaluate(code, type, result, operands);
+  ScalarOperands taken = operands;
+  for (std::uint64_t& bits : taken) bits = flushed(type, bits);
+  const std::uint64_t given = flushed(result, evaluate(code, type, result, taken));
+  // Having found its operands equal, such hardware may keep either one, or mix their bits.
+  const bool picks = code >= Opcode::Min && code <= Opcode::MaxNan;
+  return picks && taken != operands && decode_float(type, given) == 0 ? given ^ 2 : given;
+}
+
+}  // namespace cubist::test
