@@ -59,7 +59,7 @@ public:
   }
 
 private:
-  const cuda::Api& api_ = cuda::api();
+  const cuda::CudaApi& api_ = cuda::api();
   const Gpu& gpu_;
   cuda::ModuleHandle module_ = nullptr;
   cuda::FunctionHandle function_ = nullptr;

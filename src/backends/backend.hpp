@@ -131,6 +131,7 @@ struct Backend {
 };
 
 Backend cuda_backend();
+Backend hip_backend();
 Backend cpu_backend();
 Backend check_backend();
 

@@ -63,6 +63,11 @@ Pass prove_comparisons;
 Pass fold_offsets;
 /// Gives the InDomain flag to divisions and shifts whose run-time divisor or count needs no special rule.
 Pass prove_domains;
+/// Loads and stores bools as bytes.
+Pass lower_bools_in_memory;
+/// For a compiler that sees only a graph of blocks: keeps each Convergent op inside the loops that it is written in.
+/// Run it just before `lower_jumps`.
+Pass pin_plane_ops;
 
 /// Inlines each call that `wanted` accepts, and drops the functions that are no longer called.
 void inline_calls(ir::Module& module, bool (&wanted)(const ir::Op& call));

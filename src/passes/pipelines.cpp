@@ -96,6 +96,8 @@ std::span<const NamedPass> named_passes() {
       CUBIST_NAMED(prove_comparisons),
       CUBIST_NAMED(fold_offsets),
       CUBIST_NAMED(prove_domains),
+      CUBIST_NAMED(lower_bools_in_memory),
+      CUBIST_NAMED(pin_plane_ops),
       NamedPass{"lower_jumps", lower_jumps},
   };
   return passes;

@@ -33,9 +33,10 @@ DLDataType dlpack_type(DType dtype) {
 
 DLDevice dlpack_device(const Device& device) {
   if (device.properties().features.host_memory) return {kDLCPU, 0};
-  const std::string_view cuda = "cuda:";
-  if (!device.name().starts_with(cuda)) fail("DLPack cannot describe the memory of {}", device.name());
-  return {kDLCUDA, std::stoi(device.name().substr(cuda.size()))};
+  const std::string& name = device.name();
+  const bool is_cuda = name.starts_with("cuda:");
+  if (!is_cuda && !name.starts_with("hip:")) fail("DLPack cannot describe the memory of {}", name);
+  return {is_cuda ? kDLCUDA : kDLROCM, std::stoi(name.substr(name.find(':') + 1))};
 }
 
 void check_kind(const Device& device, const DLTensor& tensor, DType type) {
@@ -89,6 +90,7 @@ Device device_of(const DLManagedTensor& tensor) {
   const DLDevice device = tensor.dl_tensor.device;
   if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) return Device::open("cpu");
   if (device.device_type == kDLCUDA) return Device::open(fmt::format("cuda:{}", device.device_id));
+  if (device.device_type == kDLROCM) return Device::open(fmt::format("hip:{}", device.device_id));
   fail("cubist has no device of DLPack's type {}", static_cast<int>(device.device_type));
 }
 

@@ -11,7 +11,9 @@
 #include "passes/reports.hpp"
 #include "passes/vectors/vectors.hpp"
 #include "support/fail.hpp"
+#include "targets/hip/hip.hpp"
 #include "targets/llvm/llvm.hpp"
+#include "targets/metal/metal.hpp"
 #include "targets/ptx/ptx.hpp"
 
 namespace cubist::tool {
@@ -68,10 +70,10 @@ std::string compile(const std::string& path, const std::string& target) {
   if (target.starts_with("llvm:"))
     return targets::llvm::translate(*module, targets::llvm::parse_isa(target.substr(5))).text;
   if (target == "llvm") return targets::llvm::translate(*module).text;
-  fail(
-      "unknown target \"{}\": expected ptx:sm_90 or the like, llvm, or "
-      "llvm:avx512 or the like",
-      target);
+  if (target.starts_with("hip:"))
+    return targets::hip::translate(*module, targets::hip::parse_architecture(target.substr(4))).text;
+  if (target == "metal") return targets::metal::translate(*module).text;
+  fail("unknown target \"{}\": expected {}", target, target_names);
 }
 
 std::string opt(const std::string& path, const std::vector<std::string>& names, bool locations) {

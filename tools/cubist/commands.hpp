@@ -6,6 +6,9 @@
 
 namespace cubist::tool {
 
+inline constexpr const char* target_names =
+    "ptx:sm_90 or the like, hip:gfx942 or the like, spirv, wgsl, metal, llvm, llvm:sse2, llvm:avx2 or llvm:avx512";
+
 std::string devices();
 /// The path "-" is standard input.
 std::string compile(const std::string& path, const std::string& target);

@@ -20,8 +20,7 @@ struct Arguments {
 void add_compile(CLI::App& app, Arguments& given) {
   CLI::App* compile = app.add_subcommand("compile", "Print the code for a target");
   compile->add_option("file", given.path, "IR text, as CUBIST_DUMP writes it; - for standard input")->required();
-  compile->add_option("-t,--target", given.target, "ptx:sm_90 or the like; llvm, llvm:sse2, llvm:avx2 or llvm:avx512")
-      ->required();
+  compile->add_option("-t,--target", given.target, tool::target_names)->required();
   compile->callback([&] { std::cout << tool::compile(given.path, given.target); });
 }
 

@@ -3,17 +3,14 @@
 #include <array>
 
 #include "backends/cuda/api.hpp"
-#include "backends/cuda/graph.hpp"
-#include "backends/cuda/program.hpp"
-#include "backends/cuda/stream.hpp"
+#include "backends/cuda_like/driver.hpp"
+#include "backends/cuda_like/program.hpp"
 #include "support/fail.hpp"
 #include "targets/ptx/ptx.hpp"
 
 namespace cubist::backends {
 namespace cuda {
 namespace {
-
-constexpr std::string_view querying = "query a device";
 
 DeviceFeatures features_of(targets::ptx::Architecture architecture) {
   using enum DType;
@@ -33,117 +30,65 @@ DeviceFeatures features_of(targets::ptx::Architecture architecture) {
   return features;
 }
 
-/// Works in the device's primary context, which the CUDA runtime and the libraries on it use too.
-class CudaDriver final : public Driver {
-public:
-  explicit CudaDriver(unsigned index) {
-    check(api().device(&device_, static_cast<int>(index)), querying);
-    architecture_ = targets::ptx::architecture_for(attribute(DeviceAttribute::ComputeCapabilityMajor),
-                                                   attribute(DeviceAttribute::ComputeCapabilityMinor));
-    read_properties();
-    check(api().retain_primary_context(&context_, device_), "open the device");
-  }
+unsigned read_attribute(DeviceHandle device, DeviceAttribute which) {
+  int value = 0;
+  check(api().device_attribute(&value, which, device), querying);
+  return static_cast<unsigned>(value);
+}
 
-  const DeviceProperties& properties() const override { return properties_; }
+DeviceProperties read_properties(DeviceHandle device, targets::ptx::Architecture architecture) {
+  using enum DeviceAttribute;
+  const auto attribute = [&](DeviceAttribute which) { return read_attribute(device, which); };
+  DeviceProperties properties;
+  std::array<char, 256> name{};
+  check(api().device_name(name.data(), name.size() - 1, device), querying);
+  check(api().device_memory(&properties.memory_bytes, device), querying);
+  properties.description = name.data();
+  properties.target = "ptx:" + architecture.name();
+  properties.is_gpu = true;
+  properties.processors = attribute(MultiprocessorCount);
+  properties.max_units = attribute(MaxThreadsPerBlock);
+  properties.max_cube_dim = {attribute(MaxBlockDimX), attribute(MaxBlockDimY), attribute(MaxBlockDimZ)};
+  properties.max_cube_count = {attribute(MaxGridDimX), attribute(MaxGridDimY), attribute(MaxGridDimZ)};
+  properties.max_shared_bytes = attribute(MaxSharedMemoryPerBlockOptIn);
+  properties.cache_bytes = attribute(L2CacheBytes);
+  properties.features = features_of(architecture);
+  return properties;
+}
+
+ModuleHandle compile(const std::string& ptx) {
+  std::array<char, 4096> log{};
+  std::array options{JitOption::ErrorLog, JitOption::ErrorLogBytes, JitOption::GenerateLineInfo};
+  std::array<void*, 3> values{log.data(), as_pointer(log.size() - 1), as_pointer(1)};
+  ModuleHandle module = nullptr;
+  const Result result = api().load_module(&module, ptx.c_str(), options.size(), options.data(), values.data());
+  if (result == Result::InvalidPtx) {
+    fail<DeviceError>("the NVIDIA driver refused the kernel's PTX, which CUBIST_DUMP=DIR saves:\n{}", log.data());
+  }
+  check(result, "load a kernel");
+  return module;
+}
+
+class CudaDriver final : public GpuDriver {
+public:
+  CudaDriver(ContextHandle handle, DeviceProperties properties, targets::ptx::Architecture architecture)
+      : GpuDriver({api(), handle}, std::move(properties)), architecture_(architecture) {}
 
   targets::Code translate(ir::Module& module) override { return targets::ptx::translate(module, architecture_); }
 
   std::unique_ptr<Program> load(const targets::Code& code) override {
-    return std::make_unique<CudaProgram>(context_, code);
-  }
-
-  /// PTX does not depend on the driver, but the driver is what has been seen to accept it.
-  std::string version() const override {
-    int number = 0;
-    check(api().driver_version(&number), querying);
-    return fmt::format("CUDA {}", number);
-  }
-
-  Address allocate(std::size_t bytes) override {
-    const OutsideCapture scope(context_);
-    DevicePointer pointer = 0;
-    const Result result = api().allocate(&pointer, bytes);
-    if (result != Result::Success) {
-      fail_with(result, fmt::format("allocate {} bytes on a device with {}", bytes, properties_.memory_bytes));
+    const OutsideCapture scope(context());
+    auto program = std::make_unique<GpuProgram>(context(), compile(code.text), code);
+    if (code.scratch_bytes > 0) {
+      check(api().set_function_attribute(program->function(), FunctionAttribute::MaxDynamicSharedBytes,
+                                         static_cast<int>(code.scratch_bytes)),
+            fmt::format("give a kernel {} bytes of shared memory", code.scratch_bytes));
     }
-    return pointer;
-  }
-
-  /// Any stream may still use the memory. A fault in that work stays with the context, and its queue reports it.
-  void release(Address address) noexcept override {
-    const OutsideCapture scope(context_);
-    finish_all_work();
-    api().free(address);
-  }
-
-  void adopt(Address address, std::size_t bytes) override {
-    const ContextScope scope(api(), context_);
-    const auto query = [&](PointerAttribute attribute) {
-      std::uint64_t value = 0;
-      return api().pointer_attribute(&value, attribute, address) == Result::Success ? value : 0;
-    };
-    if (query(PointerAttribute::AddressOnDevice) != address) {
-      fail("cannot borrow the memory at {:#x}: it is not memory that {} can reach", address, properties_.description);
-    }
-    const std::uint64_t room = query(PointerAttribute::RangeStart) + query(PointerAttribute::RangeSize) - address;
-    if (bytes > room) fail("cannot borrow {} bytes at {:#x}: the allocation ends after {}", bytes, address, room);
-  }
-
-  std::shared_ptr<void> allocate_pinned(std::size_t bytes) override {
-    const OutsideCapture scope(context_);
-    void* memory = nullptr;
-    check(api().allocate_pinned(&memory, bytes, pinned_for_all_contexts),
-          fmt::format("pin {} bytes of host memory", bytes));
-    return {memory, [context = context_](void* block) {
-              const OutsideCapture freeing(context);
-              api().free_pinned(block);
-            }};
-  }
-
-  bool is_pinned(const void* memory) const override {
-    const ContextScope scope(api(), context_);
-    return cuda::is_pinned(memory);
-  }
-
-  void record_graph(std::unique_ptr<Graph>& graph, FunctionRef<void(Stream&)> work) override {
-    if (!graph) graph = std::make_unique<CudaGraph>(context_);
-    static_cast<CudaGraph&>(*graph).record(work);
-  }
-
-  std::unique_ptr<Stream> create_stream() override { return cuda::create_stream(context_); }
-
-  std::unique_ptr<Stream> borrow_stream(void* native) override {
-    return cuda::borrow_stream(context_, static_cast<StreamHandle>(native));
+    return program;
   }
 
 private:
-  unsigned attribute(DeviceAttribute which) const {
-    int value = 0;
-    check(api().device_attribute(&value, which, device_), querying);
-    return static_cast<unsigned>(value);
-  }
-
-  void read_properties() {
-    using enum DeviceAttribute;
-    std::array<char, 256> name{};
-    check(api().device_name(name.data(), name.size() - 1, device_), querying);
-    check(api().device_memory(&properties_.memory_bytes, device_), querying);
-    properties_.description = name.data();
-    properties_.target = "ptx:" + architecture_.name();
-    properties_.is_gpu = true;
-    properties_.processors = attribute(MultiprocessorCount);
-    properties_.max_units = attribute(MaxThreadsPerBlock);
-    properties_.max_cube_dim = {attribute(MaxBlockDimX), attribute(MaxBlockDimY), attribute(MaxBlockDimZ)};
-    properties_.max_cube_count = {attribute(MaxGridDimX), attribute(MaxGridDimY), attribute(MaxGridDimZ)};
-    properties_.max_shared_bytes = attribute(MaxSharedMemoryPerBlockOptIn);
-    properties_.cache_bytes = attribute(L2CacheBytes);
-    properties_.features = features_of(architecture_);
-  }
-
-  DeviceHandle device_ = 0;
-  ContextHandle context_ = nullptr;
   targets::ptx::Architecture architecture_;
-  DeviceProperties properties_;
 };
 
 unsigned count_devices() {
@@ -153,7 +98,18 @@ unsigned count_devices() {
   return static_cast<unsigned>(count);
 }
 
-std::unique_ptr<Driver> open_device(unsigned index) { return std::make_unique<CudaDriver>(index); }
+/// Works in the device's primary context, which the CUDA runtime and the libraries on it use too.
+std::unique_ptr<Driver> open_device(unsigned index) {
+  DeviceHandle device = 0;
+  check(api().device(&device, static_cast<int>(index)), querying);
+  const auto architecture =
+      targets::ptx::architecture_for(read_attribute(device, DeviceAttribute::ComputeCapabilityMajor),
+                                     read_attribute(device, DeviceAttribute::ComputeCapabilityMinor));
+  DeviceProperties properties = read_properties(device, architecture);
+  ContextHandle context = nullptr;
+  check(api().retain_primary_context(&context, device), "open the device");
+  return std::make_unique<CudaDriver>(context, std::move(properties), architecture);
+}
 
 }  // namespace
 }  // namespace cuda

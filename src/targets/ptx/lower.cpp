@@ -5,7 +5,6 @@
 #include "ir/evaluate.hpp"
 #include "ir/expr.hpp"
 #include "ir/walk.hpp"
-#include "passes/analysis/memory.hpp"
 #include "passes/exact/exact.hpp"
 #include "passes/vectors/pieces.hpp"
 #include "targets/ptx/features.hpp"
@@ -88,18 +87,6 @@ void hide_bounds_of_one(Function& function) {
     const Type type = op.operands[0]->type;
     if (!type.is_float() || type.is_vector() || type == DType::BF16 || (op.flags & NoNan) != 0) return nullptr;
     return hide_one(builder, op);
-  });
-}
-
-void lower_bools_in_memory(Function& function) {
-  rewrite(function, [](Builder& builder, Op& op) -> Value* {
-    if (!op.has(Access) || !passes::accessed_type(op).is_bool()) return nullptr;
-    if (op.code == Opcode::Store) {
-      op.operands[3] = builder.cast(op.operands[3], DType::U8);
-      return nullptr;
-    }
-    return builder.cast(builder.emit_as(op.result()->type.with(DType::U8), op.code, op.operands, op.attributes),
-                        DType::Bool);
   });
 }
 

@@ -5,9 +5,6 @@
 
 namespace cubist::targets::ptx {
 
-/// Loads and stores bools as bytes.
-void lower_bools_in_memory(ir::Function& function);
-
 /// Divides f32 by a constant with multiplications, still correctly rounded. The hardware's division has a slow path
 /// that takes the driver longer to compile than the whole of a small kernel.
 void lower_division_by_constants(ir::Function& function);

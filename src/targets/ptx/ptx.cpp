@@ -50,7 +50,7 @@ void lower(ir::Module& module, Architecture architecture, Options options) {
 
   passes::optimize(module);
   each("expand_plane_reductions", [&](ir::Function& function) { passes::expand_plane_reductions(function, native); });
-  each("lower_bools_in_memory", lower_bools_in_memory);
+  each("lower_bools_in_memory", passes::lower_bools_in_memory);
   each("merge_accesses", passes::merge_accesses);
   each("split_accesses", passes::split_accesses);
   const std::size_t ops_before = count_ops();

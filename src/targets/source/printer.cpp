@@ -77,20 +77,24 @@ std::string Printer::list(std::span<Value* const> values) {
 std::string Printer::fill(std::string_view pattern, const Op& op) {
   std::string text;
   for (std::size_t i = 0; i < pattern.size(); ++i) {
-    if (pattern[i] != '$') {
+    if (pattern[i] == '$') {
+      text += placeholder(pattern[++i], op);
+    } else {
       text += pattern[i];
-      continue;
-    }
-    switch (const char key = pattern[++i]) {
-    case 'A': text += std::to_string(op.attributes[0]); break;
-    case 'R': text += type_name(op.result()->type); break;
-    case 'T': text += type_name(op.type_parameter()); break;
-    case 'U': text += type_name(op.type_parameter().as_unsigned()); break;
-    case 'S': text += type_name(op.type_parameter().as_signed()); break;
-    default: text += of(op.operands[key - '0']);
     }
   }
   return text;
+}
+
+std::string Printer::placeholder(char key, const Op& op) {
+  switch (key) {
+  case 'A': return std::to_string(op.attributes[0]);
+  case 'R': return type_name(op.result()->type);
+  case 'T': return type_name(op.type_parameter());
+  case 'U': return type_name(op.type_parameter().as_unsigned());
+  case 'S': return type_name(op.type_parameter().as_signed());
+  default: return of(op.operands[key - '0']);
+  }
 }
 
 void Printer::define(const Value* value, std::string_view expression) {

@@ -42,6 +42,8 @@ protected:
   /// The expression for any op but control flow and calls. It may write lines first. The printer names the result, and
   /// puts all of it under an access's guard. It is empty if all is written, and any result defined or bound.
   virtual std::string spell(const ir::Op& op) = 0;
+  /// What `$key` stands for in a pattern. A dialect may add keys.
+  virtual std::string placeholder(char key, const ir::Op& op);
 
   /// A value's name, its literal, or the text that it is bound to.
   std::string of(const ir::Value* value);
