@@ -106,8 +106,8 @@ TEST(LowerJumps, BringsACalleesExitToTheKernel) {
 
 /// A loop that lanes leave when `%i == end`, by way of `last_ops`.
 std::string searching(const std::string& end, const std::string& last_ops) {
-  return "%lane = lane_pos\nloop ^l(%i = u32(0)) {\nsync_plane\n%done = equal %i, " + end + "\nif %done {\n" + last_ops +
-         "\nbreak ^l\n} else {\nyield\n}\n%next = add %i, u32(1)\ncontinue ^l %next\n}";
+  return "%lane = lane_pos\nloop ^l(%i = u32(0)) {\nsync_plane\n%done = equal %i, " + end + "\nif %done {\n" +
+         last_ops + "\nbreak ^l\n} else {\nyield\n}\n%next = add %i, u32(1)\ncontinue ^l %next\n}";
 }
 
 TEST(PinPlaneOps, KeepsAnOpBeforeABreakInItsLoop) {

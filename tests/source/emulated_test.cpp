@@ -27,7 +27,9 @@ protected:
 INSTANTIATE_TEST_SUITE_P(, Emulated,
                          testing::Values(Subject{"gfx942", 64}, Subject{"gfx942", 32}, Subject{"gfx1100", 32},
                                          Subject{"metal", 32}),
-                         [](const auto& test) { return fmt::format("{}_{}", test.param.target, test.param.plane_size); });
+                         [](const auto& test) {
+                           return fmt::format("{}_{}", test.param.target, test.param.plane_size);
+                         });
 
 TEST_P(Emulated, RandomKernelsAgree) {
   using fuzz::Verdict;
@@ -54,8 +56,8 @@ TEST_P(Emulated, OpTable) {
 }
 
 TEST_P(Emulated, DumpedKernelsCompile) {
-  const unsigned count =
-      for_each_dumped_kernel(driver->properties(), [&](ir::Module& module) { driver->load(driver->translate(module)); });
+  const unsigned count = for_each_dumped_kernel(driver->properties(),
+                                                [&](ir::Module& module) { driver->load(driver->translate(module)); });
   if (count == 0) GTEST_SKIP() << "CUBIST_TEST_KERNELS names no folder of kernels";
   fmt::print("{} kernels compile\n", count);
 }

@@ -33,7 +33,8 @@ std::string instrument(const std::string& source) {
       line = fmt::format("for (host::Loop loop({});; loop.repeat()) {{", number);
     } else if (has("alignas(") && has("threadgroup")) {
       line.insert(line.find("threadgroup"), "static ");
-    } else if (line.starts_with(' ') && (has("shuffle(") || has("ballot") || has("sync_plane") || has("simd_") || has("simdgroup_barrier"))) {
+    } else if (line.starts_with(' ') &&
+               (has("shuffle(") || has("ballot") || has("sync_plane") || has("simd_") || has("simdgroup_barrier"))) {
       line = fmt::format("host::at({});{}", number, line);
     }
   }
@@ -42,7 +43,8 @@ std::string instrument(const std::string& source) {
 
 std::string vector_constructors() {
   std::string macros;
-  for (const char* scalar : {"bool", "char", "short", "int", "long", "uchar", "ushort", "uint", "ulong", "half", "float"}) {
+  for (const char* scalar :
+       {"bool", "char", "short", "int", "long", "uchar", "ushort", "uint", "ulong", "half", "float"}) {
     for (const int width : {2, 3, 4}) {
       macros += fmt::format("#define {0}{1}(...) host::make<{0}, {1}>(__VA_ARGS__)\n", scalar, width);
     }
@@ -52,17 +54,21 @@ std::string vector_constructors() {
 
 class HostProgram final : public backends::Program {
 public:
-  HostProgram(const targets::Code& code, unsigned wave) : units(code.units), wave_size(wave), tiled(code.extension == "hip") {
+  HostProgram(const targets::Code& code, unsigned wave)
+      : units(code.units), wave_size(wave), tiled(code.extension == "hip") {
     const std::string head = tiled ? fmt::format("#define WAVE {}\n#include <amdgcn.hpp>\n", wave)
                                    : "#include <metal_stdlib>\n" + vector_constructors();
-    const std::string tail = fmt::format("extern \"C\" void run(const unsigned long* slots) {{ host::call({}{}, slots); }}\n",
-                                         tiled ? "cubist::" : "", code.entry);
+    const std::string tail =
+        fmt::format("extern \"C\" void run(const unsigned long* slots) {{ host::call({}{}, slots); }}\n",
+                    tiled ? "cubist::" : "", code.entry);
     const Sandbox folder;
     write_file(folder / "kernel.cpp", head + "#line 1\n" + instrument(code.text) + tail);
     const Exit exit = Process({CUBIST_CLANG, "-std=c++20", "-shared", "-fPIC", "-nostdlib", "-ffp-contract=off",
-                                   "-fsanitize=undefined", "-fsanitize-trap=all", "-fno-sanitize=vptr,function", "-fno-exceptions",
-                                   tiled ? "-w" : "-Werror=unknown-attributes", "-I", CUBIST_HOST_HEADERS,
-                                   folder / "kernel.cpp", "-lgcc", "-o", folder / "kernel.so"}, {}).wait();
+                               "-fsanitize=undefined", "-fsanitize-trap=all", "-fno-sanitize=vptr,function",
+                               "-fno-exceptions", tiled ? "-w" : "-Werror=unknown-attributes", "-I",
+                               CUBIST_HOST_HEADERS, folder / "kernel.cpp", "-lgcc", "-o", folder / "kernel.so"},
+                              {})
+                          .wait();
     if (exit.status != 0) fail<DeviceError>("clang refuses the source:\n{}", exit.errors.substr(0, 2000));
     library_.reset(dlopen((folder / "kernel.so").c_str(), RTLD_NOW));
     if (!library_) fail<DeviceError>("{}", dlerror());
@@ -120,7 +126,8 @@ private:
 
   /// Only the pages that are touched take memory.
   static char* stack(unsigned index) {
-    static void* const all = mmap(nullptr, 1024 * stack_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    static void* const all =
+        mmap(nullptr, 1024 * stack_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return static_cast<char*>(all) + index * stack_bytes;
   }
 
@@ -148,10 +155,13 @@ private:
     };
     getcontext(&fiber.context);
     fiber.context.uc_stack = {.ss_sp = stack(index), .ss_size = stack_bytes};
-    makecontext(&fiber.context, [] {
-      current->program_.entry(current->slots_);
-      pause(**current->program_.running, Fiber::Done);
-    }, 0);
+    makecontext(
+        &fiber.context,
+        [] {
+          current->program_.entry(current->slots_);
+          pause(**current->program_.running, Fiber::Done);
+        },
+        0);
   }
 
   /// Until each lane is done or at a barrier.
@@ -191,7 +201,8 @@ public:
     // As the HIP backend does for a huge grid, this takes several tiles along x.
     constexpr std::int64_t tile = 2;
     std::vector<std::uint64_t> slots(arguments.begin(), arguments.end());
-    for (const std::int64_t each : std::array<std::int64_t, 6>{0, 0, 0, cubes.x, cubes.y, cubes.z}) slots.push_back(each);
+    for (const std::int64_t each : std::array<std::int64_t, 6>{0, 0, 0, cubes.x, cubes.y, cubes.z})
+      slots.push_back(each);
     Scheduler scheduler(program, slots.data());
     for (std::int64_t i = 0; i < cubes.count(); ++i) {
       const std::int64_t x = i % cubes.x;

@@ -1,5 +1,5 @@
-// Runs HIP and Metal source on the host, compiled by clang with traps for undefined behaviour. It tests the logic of the
-// source, and says nothing of what AMD's or Apple's compiler makes of it.
+// Runs HIP and Metal source on the host, compiled by clang with traps for undefined behaviour. It tests the logic of
+// the source, and says nothing of what AMD's or Apple's compiler makes of it.
 #pragma once
 
 #include "backends/backend.hpp"

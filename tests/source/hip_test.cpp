@@ -25,7 +25,8 @@ std::string source_of(ir::Module& module, std::string_view architecture) {
 }
 
 TEST(HipTarget, KnowsEachGenerationsWaves) {
-  for (const char* name : {"gfx900", "gfx90a", "gfx942", "gfx950"}) EXPECT_EQ(parse_architecture(name).wave_size(), 64U);
+  for (const char* name : {"gfx900", "gfx90a", "gfx942", "gfx950"})
+    EXPECT_EQ(parse_architecture(name).wave_size(), 64U);
   for (const char* name : {"gfx1030", "gfx1100", "gfx1201"}) EXPECT_EQ(parse_architecture(name).wave_size(), 32U);
 }
 

@@ -60,9 +60,10 @@ unsigned for_each_dumped_kernel(const DeviceProperties& device, FunctionRef<void
 }
 
 std::unique_ptr<Module> small_kernel(std::string_view body, unsigned plane_size, std::string_view name) {
-  auto module = parse(fmt::format(
-      "cubist 1\nlaunch units(64, 1, 1) plane({}) aligned\nkernel \"{}\"(%out: ptr<global, [u32]>, %x: f32) {{\n{}\nreturn\n}}\n",
-      plane_size, name, body));
+  auto module =
+      parse(fmt::format("cubist 1\nlaunch units(64, 1, 1) plane({}) aligned\nkernel \"{}\"(%out: ptr<global, [u32]>, "
+                        "%x: f32) {{\n{}\nreturn\n}}\n",
+                        plane_size, name, body));
   passes::define(*module);
   return module;
 }

@@ -25,7 +25,8 @@ TEST(MetalTarget, OrdersAtomicsWithFencesOnCoherentMemory) {
   const std::string relaxed = source_of("%old = atomic_add %out, u32(0), true, u32(1)");
   EXPECT_FALSE(contains(relaxed, "fence") || contains(relaxed, "coherent"));
   const std::string ordered = source_of("%old = atomic_add %out, u32(0), true, u32(1) {order = acquire_release}");
-  const std::size_t update = ordered.find("atomic_fetch_add_explicit(reinterpret_cast<coherent(device) device atomic_uint*>");
+  const std::size_t update =
+      ordered.find("atomic_fetch_add_explicit(reinterpret_cast<coherent(device) device atomic_uint*>");
   ASSERT_NE(update, std::string::npos) << ordered;
   EXPECT_LT(ordered.find("thread_scope_device"), update);
   EXPECT_GT(ordered.rfind("thread_scope_device"), update);

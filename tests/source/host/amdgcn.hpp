@@ -85,7 +85,7 @@ void compare_exchange(T* place, T* expected, T wanted) {
 #define __hip_atomic_fetch_add(place, x, ...) host::exchange(place, host::wrapping_add(*place, x))
 #define __hip_atomic_fetch_min(place, x, ...) host::exchange(place, host::min(*place, x))
 #define __hip_atomic_fetch_max(place, x, ...) host::exchange(place, host::max(*place, x))
-#define __hip_atomic_fetch_and(place, x, ...) host::exchange(place, *place & x)
+#define __hip_atomic_fetch_and(place, x, ...) host::exchange(place, *place& x)
 #define __hip_atomic_fetch_or(place, x, ...) host::exchange(place, *place | x)
 #define __hip_atomic_fetch_xor(place, x, ...) host::exchange(place, *place ^ x)
 #define __hip_atomic_compare_exchange_strong(place, expected, x, ...) host::compare_exchange(place, expected, x)

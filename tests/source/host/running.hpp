@@ -32,7 +32,9 @@ inline unsigned long ballot(bool vote) {
 }
 
 /// One rounding: 113 bits hold the exact result.
-inline _Float16 fma_f16(_Float16 a, _Float16 b, _Float16 c) { return _Float16(__float128(a) * __float128(b) + __float128(c)); }
+inline _Float16 fma_f16(_Float16 a, _Float16 b, _Float16 c) {
+  return _Float16(__float128(a) * __float128(b) + __float128(c));
+}
 
 /// Units take turns, so any update is atomic.
 template <class T>

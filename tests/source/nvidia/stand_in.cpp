@@ -1,7 +1,7 @@
 // A stand-in for the HIP runtime and hiprtc that hands the work to NVIDIA's driver and NVRTC. With it, the device tests
 // run the `hip` backend and its source, unchanged, on a GPU that poses as a gfx1100.
 #include <array>
-#include <cstring>
+#include <tuple>
 
 #include "backends/cuda/api.hpp"
 #include "backends/hip/api.hpp"
@@ -38,7 +38,8 @@ using Word = std::uintptr_t;
 /// For a function that takes at most six integers or pointers, which travel in the same registers whatever their types.
 template <class Function>
 Result pass_on(Function* function, const std::array<Word, 6>& words) {
-  return std::apply(reinterpret_cast<Result (*)(Word, Word, Word, Word, Word, Word)>(reinterpret_cast<void*>(function)), words);
+  return std::apply(reinterpret_cast<Result (*)(Word, Word, Word, Word, Word, Word)>(reinterpret_cast<void*>(function)),
+                    words);
 }
 
 void* nvrtc(const char* symbol) {
@@ -138,7 +139,8 @@ Result hipPointerGetAttributes(hip::PointerAttributes* attributes, const void* m
   const auto address = reinterpret_cast<DevicePointer>(memory);
   *attributes = {};
   if (!driver().room_at(address)) return Result::Success;
-  *attributes = {.type = driver().is_pinned(memory) ? hip::MemoryType::Host : hip::MemoryType::Device, .on_device = address};
+  *attributes = {.type = driver().is_pinned(memory) ? hip::MemoryType::Host : hip::MemoryType::Device,
+                 .on_device = address};
   return Result::Success;
 }
 
@@ -161,13 +163,14 @@ Result hipModuleLaunchKernel(FunctionHandle function, unsigned cubes_x, unsigned
                              StreamHandle stream, void** parameters, void** extra) {
   if (extra[4] != as_pointer(3) || (std::uint64_t{cubes_x} * units_x) >> 32 != 0) return invalid_value;
   std::array<void*, 5> list{extra[0], extra[1], extra[2], extra[3], nullptr};
-  return driver().launch(function, cubes_x, cubes_y, cubes_z, units_x, units_y, units_z, shared_bytes, stream, parameters,
-                         list.data());
+  return driver().launch(function, cubes_x, cubes_y, cubes_z, units_x, units_y, units_z, shared_bytes, stream,
+                         parameters, list.data());
 }
 
 const char* hiprtcGetErrorString(int /*result*/) { return "NVRTC failed"; }
 
-Result hiprtcCreateProgram(Word program, const char* source, Word name, int /*headers*/, Word /*texts*/, Word /*names*/) {
+Result hiprtcCreateProgram(Word program, const char* source, Word name, int /*headers*/, Word /*texts*/,
+                           Word /*names*/) {
   const std::string text = builtins + std::string(source);
   return pass_on(nvrtc("nvrtcCreateProgram"), {program, reinterpret_cast<Word>(text.c_str()), name});
 }
