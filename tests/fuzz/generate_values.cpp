@@ -221,7 +221,12 @@ Value* Generator::shuffle(Opcode code, Value* source) {
     lane = emit(Opcode::Select, {with(Opcode::Less, sum, plane_size), sum, own});
   }
   if (plane_size < 32) lane = with(Opcode::And, lane, plane_size - 1);
-  Value* active = emit_as(DType::U32, Opcode::Extract, {emit(Opcode::PlaneBallot, {scope_->builder.boolean(true)})});
+  Value* active =
+      scope_->builder.extract(emit(Opcode::PlaneBallot, {scope_->builder.boolean(true)}), 0, plane_size > 32 ? 2 : 1);
+  if (plane_size > 32) {
+    active = scope_->builder.reinterpret(active, DType::U64);
+    lane = cast(lane, DType::U64);
+  }
   Value* present = with(Opcode::NotEqual, with(Opcode::And, emit(Opcode::ShiftRight, {active, lane}), 1), 0);
   return emit(Opcode::Select, {present, moved, number(source->type, 1)});
 }

@@ -67,7 +67,7 @@ public:
                                "-fsanitize=undefined", "-fsanitize-trap=all", "-fno-sanitize=vptr,function",
                                "-fno-exceptions", tiled ? "-w" : "-Werror=unknown-attributes", "-I",
                                CUBIST_HOST_HEADERS, folder / "kernel.cpp", "-lgcc", "-o", folder / "kernel.so"},
-                              {})
+                              {"LD_LIBRARY_PATH"})
                           .wait();
     if (exit.status != 0) fail<DeviceError>("clang refuses the source:\n{}", exit.errors.substr(0, 2000));
     library_.reset(dlopen((folder / "kernel.so").c_str(), RTLD_NOW));

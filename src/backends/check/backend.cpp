@@ -94,7 +94,6 @@ public:
   explicit CheckDriver(const Options& options) : device_{options} {
     properties_.description = "IR interpreter that reports races, stray indices and misused barriers";
     properties_.target = "check";
-    properties_.plane_size = plane_size;
     // An H100's, so that kernels written for one can be checked.
     properties_.max_shared_bytes = std::size_t{227} * 1024;
     properties_.memory_bytes = host_memory_bytes();

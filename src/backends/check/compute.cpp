@@ -12,8 +12,8 @@ namespace {
 using ir::Opcode;
 
 void copy_lanes(Mask active, const std::uint64_t* from, std::uint64_t* to) {
-  if (active == ~Mask{0}) {
-    std::memcpy(to, from, plane_size * sizeof *to);
+  if (active != 0 && (active & (active + 1)) == 0) {
+    std::memcpy(to, from, (highest_lane(active) + 1) * sizeof *to);
     return;
   }
   while (active) {
@@ -82,16 +82,16 @@ void Machine::move(const Slots& from, const Slots& to) {
 /// As `move`, but the two may overlap. Returns whether any value changed.
 bool Machine::carry(const Slots& from, const Slots& to) {
   const std::size_t count = from.size();
-  if (scratch_.size() < count * plane_size) scratch_.resize(count * plane_size);
+  if (scratch_.size() < count * lanes_used_) scratch_.resize(count * lanes_used_);
   std::uint64_t* staged = scratch_.data();
   bool changed = false;
   for (std::size_t i = 0; i < count; ++i) {
-    std::memcpy(staged + i * plane_size, lanes(to[i]), plane_size * sizeof *staged);
-    copy_lanes(strand_->active, lanes(from[i]), staged + i * plane_size);
-    changed = changed || std::memcmp(staged + i * plane_size, lanes(to[i]), plane_size * sizeof *staged) != 0;
+    std::memcpy(staged + i * lanes_used_, lanes(to[i]), lanes_used_ * sizeof *staged);
+    copy_lanes(strand_->active, lanes(from[i]), staged + i * lanes_used_);
+    changed = changed || std::memcmp(staged + i * lanes_used_, lanes(to[i]), lanes_used_ * sizeof *staged) != 0;
   }
   for (std::size_t i = 0; i < count; ++i)
-    std::memcpy(lanes(to[i]), staged + i * plane_size, plane_size * sizeof *staged);
+    std::memcpy(lanes(to[i]), staged + i * lanes_used_, lanes_used_ * sizeof *staged);
   return changed;
 }
 
@@ -222,7 +222,10 @@ void Machine::plane_op(const Instruction& instruction) {
       const unsigned lane = take_lane(rest);
       votes |= lanes(inputs[0])[lane] << lane;
     }
-    for (const Slot output : outputs) fill_lanes(active, output == outputs[0] ? votes : 0, lanes(output));
+    for (const Slot output : outputs) {
+      fill_lanes(active, static_cast<std::uint32_t>(votes), lanes(output));
+      votes >>= 32;
+    }
   } else if (instruction.code == Opcode::PlaneBroadcast || inputs.size() > outputs.size()) {
     const std::size_t arity = inputs.size() / outputs.size();
     // An inactive lane gives something that no kernel is likely to get right by luck.

@@ -120,17 +120,18 @@ private:
 
   /// The slot's value in each lane of the running strand.
   [[gnu::always_inline]] std::uint64_t* lanes(Slot slot) const {
-    return (slot & fixed_slot ? fixed_ : registers_) + std::size_t{slot & ~fixed_slot} * plane_size;
+    return (slot & fixed_slot ? fixed_ : registers_) + std::size_t{slot & ~fixed_slot} * lanes_used_;
   }
   /// Counts the empty lanes of narrow planes too, as the race detector does; `position_of` gives the `unit_pos`.
   unsigned unit_of(unsigned lane) const { return strand_->plane * plane_size + lane; }
   unsigned position_of(unsigned unit) const { return unit / plane_size * lanes_used() + unit % plane_size; }
-  unsigned lanes_used() const { return code_.module->facts.plane_size; }
+  unsigned lanes_used() const { return lanes_used_; }
 
   const Bytecode& code_;
   const Options& options_;
   const Dim3 cubes_;
   const Dim3 units_;
+  const unsigned lanes_used_ = code_.module->facts.plane_size;
 
   std::vector<std::uint64_t> fixed_values_;
   std::uint64_t* fixed_ = nullptr;

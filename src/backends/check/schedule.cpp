@@ -37,7 +37,7 @@ Machine::Machine(const Bytecode& code, const Options& options, Heap& heap, const
       options_(options),
       cubes_(cubes),
       units_(code.module->facts.units),
-      fixed_values_(code.fixed.size() * plane_size),
+      fixed_values_(code.fixed.size() * lanes_used_),
       fixed_(fixed_values_.data()),
       shared_(code.shared_bytes),
       tables_(code.tables.size()),
@@ -48,7 +48,7 @@ Machine::Machine(const Bytecode& code, const Options& options, Heap& heap, const
     if (i < parameters.size() && !parameters[i]->type.is_pointer()) {
       bits = arguments[i] & ir::low_mask(static_cast<unsigned>(parameters[i]->type.size()) * 8);
     }
-    std::fill_n(fixed_ + i * plane_size, plane_size, bits);
+    std::fill_n(fixed_ + i * lanes_used_, lanes_used_, bits);
   }
   bind_memory(heap, arguments);
 }
@@ -102,8 +102,8 @@ bool Machine::give_turns() {
 void Machine::take_turn(Strand& strand) {
   if (!strand.workspace) {
     if (idle_workspaces_.empty()) {
-      workspaces_.push_back({std::vector<std::uint64_t>(std::size_t{code_.slot_count} * plane_size),
-                             Storage(code_.local_bytes * plane_size)});
+      workspaces_.push_back({std::vector<std::uint64_t>(std::size_t{code_.slot_count} * lanes_used_),
+                             Storage(code_.local_bytes * lanes_used_)});
       idle_workspaces_.push_back(&workspaces_.back());
     }
     strand.workspace = idle_workspaces_.back();
@@ -177,7 +177,8 @@ Machine::Path Machine::path_of(const Strand& strand) const {
 }
 
 std::string Machine::describe(unsigned unit, std::uint32_t cube) const {
-  return fmt::format("unit {} of cube {}", describe_position(position_of(unit), units_), describe_position(cube, cubes_));
+  return fmt::format("unit {} of cube {}", describe_position(position_of(unit), units_),
+                     describe_position(cube, cubes_));
 }
 
 }  // namespace cubist::backends::check
