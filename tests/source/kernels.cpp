@@ -42,7 +42,7 @@ unsigned for_each_dumped_kernel(const DeviceProperties& device, FunctionRef<void
   if (!folder) return 0;
   unsigned count = 0;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.path().extension() != ".cir" || entry.path().stem().extension() == ".defined") continue;
+    if (entry.path().extension() != ".cir" || entry.path().stem().has_extension()) continue;
     SCOPED_TRACE(entry.path().string());
     const auto module = parse(read_file(entry.path()));
     bool has_ptx = false;
