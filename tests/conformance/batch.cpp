@@ -163,7 +163,7 @@ std::vector<std::pair<std::string, std::uint64_t>> Batch::run(backends::Driver& 
     if (!driver.properties().features.subnormals) {
       const std::string text = print(*module_);
       exact = launch(lenient_checker(), *parse(text));
-      flushed = launch(*backends::check::open({.lenient = true, .evaluate = evaluate_flushing}), *parse(text));
+      flushed = launch(*backends::check::open({.lenient = true, .evaluate = flushing_evaluator(driver.properties())}), *parse(text));
     }
     bytes = launch(driver, *module_);
   } catch (const Error& error) {

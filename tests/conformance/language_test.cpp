@@ -359,6 +359,7 @@ void update_cells(Slice<T> cells, Slice<T> old) {
 
 TEST_P(Known, AtomicsUpdateAndGiveTheOldValue) {
   for_each_type<std::uint8_t, int, std::uint64_t, f16, float>([&]<class T>() {
+    if (sizeof(T) == 8 && !features().atomics64) return;
     // The cells start at an odd element, so that those of one byte do not start their word.
     std::vector<T> before{99, 12, 12, 12, 12, 12, 10, 10, 10, 10};
     std::vector<T> after{99, 17, 7, 5, 12, 5, 10, 2, 14, 12};

@@ -156,7 +156,7 @@ Verdict Comparison::judge(const Case& test) {
     if (is_architecture(name_)) targets::ptx::translate(module, targets::ptx::parse_architecture(name_));
   });
   if (verdict.kind != Verdict::Differs || features.subnormals) return verdict;
-  const auto flushing = open_oracle(false, test::evaluate_flushing);
+  const auto flushing = open_oracle(false, test::flushing_evaluator(properties()));
   const bool depends = compare(test, *open_oracle(), *flushing, false, [](ir::Module& module) { passes::define(module); }).kind == Verdict::Differs;
   return depends ? Verdict{Verdict::Skipped, "subnormals"} : verdict;
 }

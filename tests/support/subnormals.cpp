@@ -8,10 +8,23 @@ using namespace ir;
 
 namespace {
 
-std::uint64_t flushed(DType type, std::uint64_t bits) {
-  if (!is_subnormal_as_f32(type, bits)) return bits;
+std::uint64_t flushed(DType type, std::uint64_t bits, bool f64_too) {
+  const bool is_tiny_f64 = f64_too && type == DType::F64 && std::abs(decode_float(type, bits)) < 0x1p-1022;
+  if (!is_tiny_f64 && !is_subnormal_as_f32(type, bits)) return bits;
   // This format has no zero.
   return type == DType::UE8M0 ? 0xff : encode_float(type, std::copysign(0.0, decode_float(type, bits)));
+}
+
+template <bool f64_too>
+std::uint64_t evaluate_with_flushes(Opcode code, DType type, DType result, const ScalarOperands& operands) {
+  if (code == Opcode::Select) return evaluate(code, type, result, operands);
+  ScalarOperands taken = operands;
+  for (std::uint64_t& bits : taken) bits = flushed(type, bits, f64_too);
+  const std::uint64_t given = flushed(result, evaluate(code, type, result, taken), f64_too);
+  // Having found its operands equal, such hardware may keep either one, or mix their bits. A normal number
+  // stands for that, so that the next op does not flush it away.
+  const bool picks = code >= Opcode::Min && code <= Opcode::MaxNan;
+  return picks && taken != operands && decode_float(type, given) == 0 ? encode_float(type, 0x1p-14) : given;
 }
 
 }  // namespace
@@ -24,13 +37,11 @@ bool is_subnormal_as_f32(DType type, std::uint64_t bits) {
 }
 
 std::uint64_t evaluate_flushing(Opcode code, DType type, DType result, const ScalarOperands& operands) {
-  if (code == Opcode::Select) return evaluate(code, type, result, operands);
-  ScalarOperands taken = operands;
-  for (std::uint64_t& bits : taken) bits = flushed(type, bits);
-  const std::uint64_t given = flushed(result, evaluate(code, type, result, taken));
-  // Having found its operands equal, such hardware may keep either one, or mix their bits.
-  const bool picks = code >= Opcode::Min && code <= Opcode::MaxNan;
-  return picks && taken != operands && decode_float(type, given) == 0 ? given ^ 2 : given;
+  return evaluate_with_flushes<false>(code, type, result, operands);
+}
+
+decltype(&evaluate) flushing_evaluator(const DeviceProperties& device) {
+  return device.is_gpu ? evaluate_flushing : evaluate_with_flushes<true>;
 }
 
 }  // namespace cubist::test

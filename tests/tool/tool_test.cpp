@@ -73,6 +73,7 @@ TEST_F(Command, CompilesForEachTargetWithoutItsDevice) {
   expect_output("define void", {"compile", file, "-t", "llvm:avx512"});
   expect_output("wave_size = 64", {"compile", file, "-t", "hip:gfx942"});
   expect_output("wave_size = 32", {"compile", file, "-t", "hip:gfx1100"});
+  expect_output("@compute", {"compile", file, "-t", "wgsl"});
   expect_output("kernel void", {"compile", file, "-t", "metal"});
   EXPECT_TRUE(contains(run({"compile", "-", "-t", "ptx:sm_80"}, {}, source).output, ".target sm_80"));
 }

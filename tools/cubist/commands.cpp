@@ -15,6 +15,7 @@
 #include "targets/llvm/llvm.hpp"
 #include "targets/metal/metal.hpp"
 #include "targets/ptx/ptx.hpp"
+#include "targets/wgsl/wgsl.hpp"
 
 namespace cubist::tool {
 namespace {
@@ -73,6 +74,7 @@ std::string compile(const std::string& path, const std::string& target) {
   if (target.starts_with("hip:"))
     return targets::hip::translate(*module, targets::hip::parse_architecture(target.substr(4))).text;
   if (target == "metal") return targets::metal::translate(*module).text;
+  if (target == "wgsl") return targets::wgsl::translate(*module).text;
   fail("unknown target \"{}\": expected {}", target, target_names);
 }
 

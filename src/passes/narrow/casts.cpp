@@ -163,6 +163,8 @@ Value* expand_cast(Builder& builder, const Op& op) {
   if (to.dtype() == DType::E2M1x2) return pack_pairs(x, to);
   if (from.dtype() == DType::E2M1x2) return unpack_pairs(x, to);
 
+  // This format has no zero, and its least value is one that f32 hardware may flush.
+  if (from.dtype() == DType::UE8M0 && to.is_bool()) return builder.constant(to, 1);
   if (is_narrow_float(from)) return to.dtype() == DType::F32 ? decode(x) : x.cast(DType::F32).cast(to.dtype());
   if (is_narrow_float(to)) {
     return from.dtype() == DType::F32 ? encode(x, to.dtype()) : stand_in(x, to.dtype()).cast(to.dtype());
