@@ -5,7 +5,7 @@
 #include "ir/evaluate.hpp"
 #include "ir/expr.hpp"
 #include "ir/walk.hpp"
-#include "passes/analysis/memory.hpp"
+#include "passes/exact/exact.hpp"
 #include "passes/vectors/pieces.hpp"
 #include "targets/ptx/features.hpp"
 
@@ -15,16 +15,7 @@ using namespace ir;
 
 namespace {
 
-/// Between this and its inverse, neither a quotient nor its remainder overflows or underflows in f32.
-constexpr double moderate = 0x1p60;
-
-// x times the rounded reciprocal, corrected once by the exact remainder, is the correctly rounded quotient.
-
-Expr divide_moderate(Expr x, float divisor) {
-  const double inverse = 1 / divisor;
-  const Expr guess = x * inverse;
-  return fma(fma(guess, -double{divisor}, x), inverse, guess);
-}
+constexpr double moderate = passes::moderate_magnitude;
 
 /// Rounding a quotient to f64 and then to f32 is as good as rounding it once.
 Expr divide_any(Expr narrow, double divisor) {
@@ -49,7 +40,7 @@ Value* divide(Builder& builder, Value* dividend, float divisor) {
   Builder rare = builder.at_end(*branch.regions[0]);
   rare.create(Opcode::Yield, {divide_any({rare, dividend}, divisor)});
   Builder usual = builder.at_end(*branch.regions[1]);
-  usual.create(Opcode::Yield, {divide_moderate({usual, dividend}, divisor)});
+  usual.create(Opcode::Yield, {passes::divide_by_constant({usual, dividend}, divisor)});
   return branch.result();
 }
 
@@ -96,18 +87,6 @@ void hide_bounds_of_one(Function& function) {
     const Type type = op.operands[0]->type;
     if (!type.is_float() || type.is_vector() || type == DType::BF16 || (op.flags & NoNan) != 0) return nullptr;
     return hide_one(builder, op);
-  });
-}
-
-void lower_bools_in_memory(Function& function) {
-  rewrite(function, [](Builder& builder, Op& op) -> Value* {
-    if (!op.has(Access) || !passes::accessed_type(op).is_bool()) return nullptr;
-    if (op.code == Opcode::Store) {
-      op.operands[3] = builder.cast(op.operands[3], DType::U8);
-      return nullptr;
-    }
-    return builder.cast(builder.emit_as(op.result()->type.with(DType::U8), op.code, op.operands, op.attributes),
-                        DType::Bool);
   });
 }
 
