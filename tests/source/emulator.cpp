@@ -65,8 +65,8 @@ public:
     write_file(folder / "kernel.cpp", head + "#line 1\n" + instrument(code.text) + tail);
     const Exit exit = Process({CUBIST_CLANG, "-std=c++20", "-shared", "-fPIC", "-nostdlib", "-ffp-contract=off",
                                "-fsanitize=undefined", "-fsanitize-trap=all", "-fno-sanitize=vptr,function",
-                               "-fno-exceptions", tiled ? "-w" : "-Werror=unknown-attributes", "-I",
-                               CUBIST_HOST_HEADERS, folder / "kernel.cpp", "-lgcc", "-o", folder / "kernel.so"},
+                               "-fno-exceptions", "-fbracket-depth=1024", tiled ? "-w" : "-Werror=unknown-attributes",
+                               "-I", CUBIST_HOST_HEADERS, folder / "kernel.cpp", "-lgcc", "-o", folder / "kernel.so"},
                               {"LD_LIBRARY_PATH"})
                           .wait();
     if (exit.status != 0) fail<DeviceError>("clang refuses the source:\n{}", exit.errors.substr(0, 2000));

@@ -19,16 +19,14 @@ using namespace ir;
 
 void for_each_batch(const DeviceProperties& device, FunctionRef<void(Batch&)> use) {
   std::vector<Type> types{DType::I32, DType::F16};
-  if (std::getenv("CUBIST_TEST_ALL")) {
+  if (const char* all = std::getenv("CUBIST_TEST_ALL")) {
     types.clear();
     for (const DType scalar : types_of(Any)) {
+      if (std::string_view(all) != "1" && std::string_view(all) != name(scalar)) continue;
       for (const unsigned width : {1, 3, 4, 8}) types.push_back(Type::vector(scalar, width));
     }
   }
-  // Shards let a long run be cut into short ones.
-  const char* only = std::getenv("CUBIST_TEST_TYPE");
   for (const Type type : types) {
-    if (only && type.scalar().text() != only) continue;
     for (const Family family : {component_probe, conversion_probe, value_probe, plane_probe, atomic_probe}) {
       SCOPED_TRACE(type.text());
       Batch batch(type.is_vector() ? 128 : 384, 1, device.plane_size);

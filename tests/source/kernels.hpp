@@ -8,8 +8,8 @@
 
 namespace cubist::test {
 
-/// Gives `use` the op table's probes that the device has the features for: those on two types, or with CUBIST_TEST_ALL
-/// on every type.
+/// Gives `use` the op table's probes that the device has the features for: those on two types, or on every type if
+/// CUBIST_TEST_ALL is 1, or on the one that it names.
 void for_each_batch(const DeviceProperties& device, FunctionRef<void(Batch&)> use);
 
 /// Gives `use` each kernel in the folder that CUBIST_TEST_KERNELS names, as CUBIST_DUMP left it, once it is defined.

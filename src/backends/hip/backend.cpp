@@ -69,6 +69,9 @@ DeviceProperties describe_device(DeviceHandle device, const Properties& given, c
                          .asynchronous = true,
                          .graphs = true,
                          .host_memory = false};
+  if (architecture.name.starts_with("gfx94") || architecture.name.starts_with("gfx95")) {
+    properties.features.atomic_add = {I32, I64, U32, U64, Flex32, F32, F64};
+  }
   return properties;
 }
 

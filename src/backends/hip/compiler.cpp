@@ -40,9 +40,11 @@ std::string Compiler::compile(const std::string& source, std::string_view archit
     return bytes;
   };
 
-  // Reading the header would take most of the time. Contraction must be off in the code generator too.
+  // Reading the header would take most of the time. Contraction must be off in the code generator too, and the IR's
+  // blocks may nest more deeply than clang's default allows.
   const std::string target = fmt::format("--offload-arch={}", architecture);
-  std::array options{target.c_str(), "--hiprtc-no-builtin-header", "-std=c++17", "-O3", "-ffp-contract=off", "-w"};
+  std::array options{target.c_str(),      "--hiprtc-no-builtin-header", "-std=c++17", "-O3",
+                     "-ffp-contract=off", "-fbracket-depth=1024",       "-w"};
   if (compile_(program, options.size(), options.data()) != 0) {
     fail<DeviceError>("hiprtc refused the kernel's source, which CUBIST_DUMP=DIR saves:\n{}",
                       fetch(log_size_, log_).substr(0, 4096).c_str());

@@ -48,6 +48,14 @@ T compare_exchange(T* place, T expected, T wanted) {
   return expected;
 }
 
+// Where it sees that all lanes have one address, the compiler would first add their values up, which rounds differently.
+template <int order, int scope, class T>
+T atomic_add_float(T* place, T x) {
+  u32 zero = 0;
+  asm("" : "+v"(zero));
+  return __hip_atomic_fetch_add(place + zero, x, order, scope);
+}
+
 inline void sync_cube() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
   __builtin_amdgcn_s_barrier();

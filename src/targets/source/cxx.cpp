@@ -25,7 +25,8 @@ constexpr Syntax syntax{.typed = "{1} {0}",
                         .procedure = "static void {0}({1})",
                         .function = "static {2} {0}({1})",
                         .member = "{0};",
-                        .construct = "{0}{{{1}}}"};
+                        .construct = "{0}{{{1}}}",
+                        .no_unroll = "#pragma clang loop unroll(disable)"};
 
 namespace table {
 using namespace types;

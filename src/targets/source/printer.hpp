@@ -20,6 +20,7 @@ struct Syntax {
   std::string_view function;   ///< Likewise, and {2} is the result's type.
   std::string_view member;     ///< Of a struct: {0} is a typed.
   std::string_view construct;  ///< {0} is a struct and {1} its members' values.
+  std::string_view no_unroll;  ///< The line, if there is one, that keeps the compiler from unrolling the next loop.
 };
 
 /// A dialect derives from this, and says how its types, literals, kernel and ops are written.
