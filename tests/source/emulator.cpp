@@ -29,8 +29,11 @@ std::string instrument(const std::string& source) {
   for (std::string line; std::getline(lines, line); text += line + '\n') {
     const auto has = [&](std::string_view part) { return line.find(part) != std::string::npos; };
     ++number;
-    if (has("for (;;) {")) {
-      line = fmt::format("for (host::Loop loop({});; loop.repeat()) {{", number);
+    if (has("for (;;")) {
+      // A loop's anchor is compiled, but is no place to meet.
+      const std::size_t start = line.find(";;") + 2;
+      const std::string anchor = line.substr(start, line.rfind(')') - start);
+      line = fmt::format("for (host::Loop loop({});; true ? loop.repeat() : void({})) {{", number, anchor);
     } else if (has("alignas(") && has("threadgroup")) {
       line.insert(line.find("threadgroup"), "static ");
     } else if (line.starts_with(' ') &&

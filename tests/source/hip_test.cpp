@@ -39,6 +39,26 @@ TEST(HipTarget, RefusesWhatItCannotCompile) {
                source_of(*small_kernel("inline_ptx \"trap;\" {effects = 2} @\"k.cpp\":7"), "gfx942"));
 }
 
+TEST(HipTarget, KeepsTheLanesOfATripTogether) {
+  const std::string source = source_of(*small_kernel(R"(
+    %lane = lane_pos
+    loop ^l(%i = %lane) {
+      %done = less %i, u32(5)
+      if %done {
+        %sum = plane_sum %i
+        store %out, %lane, true, %sum
+        break ^l
+      } else {
+        yield
+      }
+      %next = load %out, %i, true : u32
+      continue ^l %next
+    })"),
+                                       "gfx1100");
+  EXPECT_TRUE(contains(source, "for (;; __builtin_amdgcn_wave_barrier())"));
+  EXPECT_LT(source.find("continue;"), source.find("break;"));
+}
+
 /// Skipped, with the reason, where ROCm's libraries are missing, unless CUBIST_REQUIRE_DEVICES names "hiprtc".
 class Rocm : public testing::Test {
 protected:

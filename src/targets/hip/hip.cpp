@@ -196,7 +196,8 @@ Code translate(Module& module, const Architecture& architecture) {
   }
   if (facts.units.count() > 1024) fail("HIP has cubes of at most 1024 units, not {}", facts.units.count());
   const std::vector<Spelling> spellings = table::spellings_of(architecture);
-  const source::CxxLanguage language{.name = architecture.name, .spellings = spellings};
+  const source::CxxLanguage language{
+      .name = architecture.name, .spellings = spellings, .anchor = "__builtin_amdgcn_wave_barrier()"};
   passes::optimize(module);
   passes::inline_for_shader(module);
   source::lower_for_cxx(module, language);

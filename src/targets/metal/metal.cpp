@@ -108,7 +108,8 @@ constexpr source::Spelling spellings[] = {
 };
 }  // namespace table
 
-constexpr source::CxxLanguage language{.name = "Metal", .spellings = table::spellings, .max_width = 4};
+constexpr source::CxxLanguage language{
+    .name = "Metal", .spellings = table::spellings, .anchor = "simdgroup_barrier(mem_flags::mem_none)", .max_width = 4};
 
 DeviceFeatures features() {
   DeviceFeatures all;

@@ -25,8 +25,7 @@ constexpr Syntax syntax{.typed = "{1} {0}",
                         .procedure = "static void {0}({1})",
                         .function = "static {2} {0}({1})",
                         .member = "{0};",
-                        .construct = "{0}{{{1}}}",
-                        .no_unroll = "#pragma clang loop unroll(disable)"};
+                        .construct = "{0}{{{1}}}"};
 
 namespace table {
 using namespace types;
@@ -202,6 +201,14 @@ std::string CxxPrinter::spell(const Op& op) {
 std::string CxxPrinter::placeholder(char key, const Op& op) {
   if (key == 'P') return address(op, fill("Cell<$T>", op));
   return Printer::placeholder(key, op);
+}
+
+/// Given two ways back to a loop's head, LLVM may make two loops of it, and let the lanes of different trips meet. It
+/// cannot copy or remove the anchor, so there stays one way.
+void CxxPrinter::open_loop(const Op& loop) {
+  if (static_cast<Unroll>(loop.attributes[0]) == Unroll::Never) line("#pragma clang loop unroll(disable)");
+  if ((deep_effects(loop) & Convergent) == 0) return Printer::open_loop(loop);
+  open(fmt::format("for (;; {})", language_.anchor));
 }
 
 std::string CxxPrinter::address(const Op& access, std::string_view pointee) {

@@ -14,6 +14,8 @@ struct CxxLanguage {
   std::string_view name;  ///< For messages.
   /// The ops that it has besides those of plain C++, which these rows override.
   std::span<const Spelling> spellings;
+  /// A convergent call that does nothing.
+  std::string_view anchor;
   /// The widest vector, or 0 if there is no limit.
   unsigned max_width = 0;
 };
@@ -44,6 +46,7 @@ protected:
   std::string literal(ir::Type type, std::uint64_t bits) final;
   std::string spell(const ir::Op& op) override;
   std::string placeholder(char key, const ir::Op& op) override;
+  void open_loop(const ir::Op& loop) final;
 
   /// The address of an access, as a pointer to `pointee`.
   std::string address(const ir::Op& access, std::string_view pointee);

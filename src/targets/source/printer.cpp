@@ -214,8 +214,7 @@ void Printer::print_loop(const Op& op) {
     declare(syntax_.variable, next(i), op.operands[i]->type, of(op.operands[i]));
   }
   const Op* const outer = std::exchange(breakable_, &op);
-  if (static_cast<Unroll>(op.attributes[0]) == Unroll::Never && !syntax_.no_unroll.empty()) write(syntax_.no_unroll);
-  open(syntax_.forever);
+  open_loop(op);
   for (std::size_t i = 0; i < op.operands.size(); ++i) define(body.arguments[i], next(i));
   print_block(body);
   close();

@@ -20,7 +20,6 @@ struct Syntax {
   std::string_view function;   ///< Likewise, and {2} is the result's type.
   std::string_view member;     ///< Of a struct: {0} is a typed.
   std::string_view construct;  ///< {0} is a struct and {1} its members' values.
-  std::string_view no_unroll;  ///< The line, if there is one, that keeps the compiler from unrolling the next loop.
 };
 
 /// A dialect derives from this, and says how its types, literals, kernel and ops are written.
@@ -45,6 +44,8 @@ protected:
   virtual std::string spell(const ir::Op& op) = 0;
   /// What `$key` stands for in a pattern. A dialect may add keys.
   virtual std::string placeholder(char key, const ir::Op& op);
+  /// Writes the head of a loop with `open`.
+  virtual void open_loop(const ir::Op& /*loop*/) { open(syntax_.forever); }
 
   /// A value's name, its literal, or the text that it is bound to.
   std::string of(const ir::Value* value);
