@@ -71,8 +71,9 @@ constexpr Spelling common[] = {
     {AtomicLoad, words | small_integers, "__hip_atomic_load($Q, $O, $C)"},
     {AtomicStore, words | small_integers, "__hip_atomic_store($Q, $3, $O, $C)"},
     {AtomicExchange, words, "__hip_atomic_exchange($Q, $3, $O, $C)"},
-    {AtomicAdd, words | f64, "__hip_atomic_fetch_add($Q, $3, $O, $C)"},
-    {AtomicAdd, f32, "__hip_atomic_fetch_add($Q, $3, $O, $C)", InDomain},
+    {AtomicAdd, words, "__hip_atomic_fetch_add($Q, $3, $O, $C)"},
+    {AtomicAdd, f32, "atomic_add_float<$O, $C>($Q, $3)", InDomain},
+    {AtomicAdd, f64, "atomic_add_float<$O, $C>($Q, $3)"},
     {AtomicMin, words, "__hip_atomic_fetch_min($Q, $3, $O, $C)"},
     {AtomicMax, words, "__hip_atomic_fetch_max($Q, $3, $O, $C)"},
     {AtomicAnd, words, "__hip_atomic_fetch_and($Q, $3, $O, $C)"},
@@ -195,7 +196,8 @@ Code translate(Module& module, const Architecture& architecture) {
   }
   if (facts.units.count() > 1024) fail("HIP has cubes of at most 1024 units, not {}", facts.units.count());
   const std::vector<Spelling> spellings = table::spellings_of(architecture);
-  const source::CxxLanguage language{.name = architecture.name, .spellings = spellings};
+  const source::CxxLanguage language{
+      .name = architecture.name, .spellings = spellings, .anchor = "__builtin_amdgcn_wave_barrier()"};
   passes::optimize(module);
   passes::inline_for_shader(module);
   source::lower_for_cxx(module, language);

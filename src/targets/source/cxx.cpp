@@ -203,6 +203,14 @@ std::string CxxPrinter::placeholder(char key, const Op& op) {
   return Printer::placeholder(key, op);
 }
 
+/// Given two ways back to a loop's head, LLVM may make two loops of it, and let the lanes of different trips meet. It
+/// cannot copy or remove the anchor, so there stays one way.
+void CxxPrinter::open_loop(const Op& loop) {
+  if (static_cast<Unroll>(loop.attributes[0]) == Unroll::Never) line("#pragma clang loop unroll(disable)");
+  if ((deep_effects(loop) & Convergent) == 0) return Printer::open_loop(loop);
+  open(fmt::format("for (;; {})", language_.anchor));
+}
+
 std::string CxxPrinter::address(const Op& access, std::string_view pointee) {
   const Type pointer = access.memory()->type;
   const Value* index = access.index();

@@ -214,7 +214,7 @@ void Printer::print_loop(const Op& op) {
     declare(syntax_.variable, next(i), op.operands[i]->type, of(op.operands[i]));
   }
   const Op* const outer = std::exchange(breakable_, &op);
-  open(syntax_.forever);
+  open_loop(op);
   for (std::size_t i = 0; i < op.operands.size(); ++i) define(body.arguments[i], next(i));
   print_block(body);
   close();

@@ -44,6 +44,8 @@ protected:
   virtual std::string spell(const ir::Op& op) = 0;
   /// What `$key` stands for in a pattern. A dialect may add keys.
   virtual std::string placeholder(char key, const ir::Op& op);
+  /// Writes the head of a loop with `open`.
+  virtual void open_loop(const ir::Op& /*loop*/) { open(syntax_.forever); }
 
   /// A value's name, its literal, or the text that it is bound to.
   std::string of(const ir::Value* value);
