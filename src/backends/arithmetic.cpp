@@ -1,5 +1,7 @@
 #include "backends/arithmetic.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <cmath>
 #include <random>
@@ -19,13 +21,29 @@ constexpr unsigned units = 64;
 constexpr unsigned cases = 8 * units;
 
 struct Trial {
+  enum Second : std::uint8_t { Drawn, Zero, Same };
+
   Opcode code;
   bool FloatUnit::* finding;
+  Second second = Drawn;
 };
-/// The cast is from a product in f32, and the way back is part of every f16 trial.
-constexpr std::array trials{Trial{Opcode::Add, &FloatUnit::subnormals}, Trial{Opcode::Mul, &FloatUnit::subnormals},
-                            Trial{Opcode::Cast, &FloatUnit::subnormals}, Trial{Opcode::Fma, &FloatUnit::fma},
-                            Trial{Opcode::Div, &FloatUnit::division},   Trial{Opcode::Sqrt, &FloatUnit::sqrt}};
+constexpr std::array trials{
+    Trial{Opcode::Add, &FloatUnit::subnormals},
+    Trial{Opcode::Mul, &FloatUnit::subnormals},
+    Trial{Opcode::Cast, &FloatUnit::subnormals},  // Of a product in f32. The way back is part of every f16 trial.
+    Trial{Opcode::Fma, &FloatUnit::fma},
+    Trial{Opcode::Div, &FloatUnit::division},
+    Trial{Opcode::Sqrt, &FloatUnit::sqrt},
+    Trial{Opcode::Add, &FloatUnit::identities, Trial::Zero},
+    Trial{Opcode::Mul, &FloatUnit::identities, Trial::Zero},
+    Trial{Opcode::Sub, &FloatUnit::identities, Trial::Same},
+};
+
+/// Of values or of their bits.
+template <class T>
+std::array<T, 3> operands_for(const Trial& trial, const std::array<T, 3>& drawn, T zero) {
+  return {drawn[0], trial.second == Trial::Drawn ? drawn[1] : trial.second == Trial::Zero ? zero : drawn[0], drawn[2]};
+}
 
 /// A row of the buffer. Each scalar has a word to itself.
 struct Case {
@@ -40,6 +58,7 @@ ScalarOperands draw(DType type, unsigned number, std::mt19937_64& random) {
   const std::uint64_t one = encode_float(type, 1);
   ScalarOperands x{};
   for (std::uint64_t& bits : x) bits = random() & low_mask(Type(type).scalar_bits());
+  if (number < 2) return {encode_float(type, number == 0 ? -0.0 : HUGE_VAL), x[1], x[2]};
   const std::uint64_t step = number / 4;
   switch (number % 4) {
   case 0: return x;
@@ -60,9 +79,10 @@ void add_trials(Builder& b, Value* buffer, DType type, std::int64_t first_case) 
     offset += 8;
   }
   for (const Trial& trial : trials) {
+    const auto taken = operands_for(trial, x, b.constant(type, 0));
     Value* result = trial.code == Opcode::Cast
                         ? b.cast(b.emit(Opcode::Mul, {b.cast(x[0], stored), b.cast(x[1], stored)}), type)
-                        : b.emit(trial.code, std::span(x).first(info(trial.code).operands.size()));
+                        : b.emit(trial.code, std::span(taken).first(info(trial.code).operands.size()));
     b.emit(Opcode::Store, {buffer, row.value(), b.boolean(true), b.cast(result, stored)}, {offset});
     offset += 8;
   }
@@ -99,7 +119,7 @@ FloatUnit judge(DType type, std::span<const Case> rows) {
   for (std::size_t t = 0; t < trials.size(); ++t) {
     const Opcode code = trials[t].code == Opcode::Cast ? Opcode::Mul : trials[t].code;
     for (const Case& row : rows) {
-      ScalarOperands x = row.operands;
+      ScalarOperands x = operands_for(trials[t], row.operands, std::uint64_t{0});
       for (std::uint64_t& bits : x) bits = convert(stored, type, bits);
       const std::uint64_t exact = evaluate(code, type, type, x);
       // Hardware that flushes subnormals is judged on the rest.
@@ -135,10 +155,20 @@ passes::Arithmetic measure_arithmetic(Driver& driver, DTypeSet types) {
 
   const auto result_for = [&](DType type) {
     const auto position = static_cast<std::size_t>(std::find(tried.begin(), tried.end(), type) - tried.begin());
-    if (position == tried.size()) return FloatUnit{false, false, false, false};
+    if (position == tried.size()) return FloatUnit{false, false, false, false, true};
     return judge(type, std::span(rows).subspan(position * cases, cases));
   };
   return {result_for(DType::F16), result_for(DType::F32), result_for(DType::F64)};
+}
+
+std::string describe(const passes::Arithmetic& arithmetic) {
+  std::string text;
+  for (const DType type : {DType::F16, DType::F32, DType::F64}) {
+    const auto [subnormals, fma, division, sqrt, identities] = arithmetic.of(type);
+    text += fmt::format("{}{}{}{}{}{}{}", text.empty() ? "" : ", ", name(type), subnormals ? " subnormals" : "",
+                        fma ? " fma" : "", division ? " division" : "", sqrt ? " sqrt" : "", identities ? " identities" : "");
+  }
+  return text;
 }
 
 }  // namespace cubist::backends

@@ -7,7 +7,10 @@ namespace cubist::backends {
 
 /// Finds what a shader device's float instructions get right, which no query of its API tells, by running them on hard
 /// cases. Meanwhile the driver must translate as if they all did. `types` says which of f16, f32 and f64 to try; the
-/// others are reported as getting nothing right.
+/// others are reported as having no exact instruction.
 passes::Arithmetic measure_arithmetic(Driver& driver, DTypeSet types);
+
+/// What the device gets right, as in "f16 subnormals fma, f32 fma, f64 subnormals".
+std::string describe(const passes::Arithmetic& arithmetic);
 
 }  // namespace cubist::backends

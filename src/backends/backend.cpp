@@ -15,7 +15,7 @@ std::shared_ptr<void> Driver::allocate_pinned(std::size_t bytes) {
 }
 
 std::span<const Backend> all() {
-  static const std::array backends{cuda_backend(), hip_backend(), cpu_backend(), check_backend()};
+  static const std::array backends{cuda_backend(), hip_backend(), vulkan_backend(), cpu_backend(), check_backend()};
   return backends;
 }
 

@@ -132,6 +132,7 @@ struct Backend {
 
 Backend cuda_backend();
 Backend hip_backend();
+Backend vulkan_backend();
 Backend cpu_backend();
 Backend check_backend();
 

@@ -319,9 +319,9 @@ TEST_P(Known, BallotSetsABitForEachLane) {
 TEST_P(Known, TheLastLaneKeepsItsValueInAShuffleDown) {
   Reals lanes;
   Reals shifted;
-  for (int lane = 0; lane < 32; ++lane) {
+  for (unsigned lane = 0; lane < properties().plane_size; ++lane) {
     lanes.push_back(lane);
-    shifted.push_back(std::min(lane + 1, 31));
+    shifted.push_back(std::min(lane + 1, properties().plane_size - 1));
   }
   for_each_float([&]<class F>() { EXPECT_EQ(reals(REAL(F, plane_shuffle_down(x, 1)), lanes), shifted); });
 }
@@ -336,7 +336,7 @@ void count_elected(Slice<unsigned> count) {
 
 TEST_P(Known, OneLaneIsElected) {
   const auto count = queue().zeros<unsigned>(1);
-  launch<count_elected>(queue(), {1, 32}, count);
+  launch<count_elected>(queue(), {1, properties().plane_size}, count);
   EXPECT_EQ(queue().read(count)[0], 1);
 }
 

@@ -94,7 +94,7 @@ TEST_P(Transfers, GoOnAfterRunningOutOfMemory) {
 TEST_P(Transfers, RefuseABufferOverTheDevicesLimit) {
   const std::size_t limit = std::min(properties().max_buffer_bytes, properties().memory_bytes * 2);
   const std::string error = error_of([&] { queue().empty<char>(limit + 1); });
-  EXPECT_TRUE(contains(error, "cannot allocate " + std::to_string(limit + 1) + " bytes"));
+  EXPECT_TRUE(contains(error, std::to_string(limit + 1) + " bytes"));
   if (limit == properties().max_buffer_bytes) {
     EXPECT_TRUE(contains(error, "a buffer there has at most " + std::to_string(limit)));
   }

@@ -15,6 +15,7 @@
 #include "targets/llvm/llvm.hpp"
 #include "targets/metal/metal.hpp"
 #include "targets/ptx/ptx.hpp"
+#include "targets/spirv/spirv.hpp"
 
 namespace cubist::tool {
 namespace {
@@ -56,7 +57,7 @@ std::string devices() {
     } catch (const DeviceError& error) {
       about += error.what();
     }
-    text += fmt::format("{:<8}{}\n", listing.name, about);
+    text += fmt::format("{:<10}{}\n", listing.name, about);
   }
   return text;
 }
@@ -72,6 +73,7 @@ std::string compile(const std::string& path, const std::string& target) {
   if (target == "llvm") return targets::llvm::translate(*module).text;
   if (target.starts_with("hip:"))
     return targets::hip::translate(*module, targets::hip::parse_architecture(target.substr(4))).text;
+  if (target == "spirv") return targets::spirv::translate(*module).text;
   if (target == "metal") return targets::metal::translate(*module).text;
   fail("unknown target \"{}\": expected {}", target, target_names);
 }

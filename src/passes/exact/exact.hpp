@@ -14,6 +14,8 @@ struct FloatUnit {
   bool fma = true;
   bool division = true;
   bool sqrt = true;
+  /// The compiler does not take x + 0 for x, nor x * 0 or x - x for 0. Where it does, `hide_floats` stops it.
+  bool identities = true;
 };
 
 struct Arithmetic {

@@ -128,7 +128,8 @@ Value* expand(Builder& builder, const Op& op) {
   if (!op.has(Each)) return nullptr;
   const Type type = op.type_parameter();
   const bool is_narrow = is_narrow_float(type) || is_small_integer(type);
-  if (moves_between_lanes(op.code)) return is_narrow || type.is_bool() ? move_as_words(builder, op, type) : nullptr;
+  if (moves_between_lanes(op.code))
+    return is_narrow || type.scalar().size() != 4 ? move_as_words(builder, op, type) : nullptr;
   if (!is_narrow) return nullptr;
   return type.is_integer() ? expand_integer(builder, op, type) : expand_float(builder, op, type);
 }

@@ -1,0 +1,2 @@
+add_executable(bench_portable main.cpp)
+target_link_libraries(bench_portable PRIVATE cubist_bench)
