@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <numeric>
+#include <optional>
 
 #include "gelu.hpp"
 #include "harness/harness.hpp"
@@ -81,7 +82,7 @@ private:
     queue_.fill(out_, 0);
     return {name(), timed(queue_, 10, work), [=, this] {
               const auto from = [&](std::size_t first) {
-                return mismatch(queue_.read(out_.slice(first, expected.size())), expected, tolerance);
+                return bench::mismatch(queue_.read(out_.slice(first, expected.size())), expected, tolerance);
               };
               return from(0) + from(count - expected.size());
             }};

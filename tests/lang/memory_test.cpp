@@ -220,24 +220,32 @@ TEST_P(Memory, SharedAndLocalArraysOfVectors) {
   EXPECT_EQ(values, (Values<int>{103, 104, 105, 100, 101, 102}));
 }
 
-TEST_P(Memory, AtomicsGiveTheOldValue) {
+void expect_old_values(const Queue& queue, bool ordered) {
+  const auto order = [=](Order wanted) { return ordered ? wanted : Order::Relaxed; };
   const auto values =
-      run_on<int>(queue(), {12, 12, 12, 12, 12, 10, 10, 10, 10, 10, 0, 0}, {1, 1}, [](const Slice<int>& a) {
+      run_on<int>(queue, {12, 12, 12, 12, 12, 10, 10, 10, 10, 10, 0, 0}, {1, 1}, [=](const Slice<int>& a) {
         I32 old = atomic_add(a, 0, 5);
-        old += atomic_sub(a, 1, 5, Order::Release);
-        old += atomic_min(a, 2, 5, Order::Acquire, Scope::Cube);
+        old += atomic_sub(a, 1, 5, order(Order::Release));
+        old += atomic_min(a, 2, 5, order(Order::Acquire), Scope::Cube);
         old += atomic_max(a[3], 5);
-        old += atomic_exchange(a, 4, 5, Order::AcquireRelease, Scope::System);
+        old += atomic_exchange(a, 4, 5, order(Order::AcquireRelease), Scope::System);
         old += atomic_and(a, 5, 6);
         old += atomic_or(a, 6, 6);
         old += atomic_xor(a, 7, 6);
         old += atomic_compare_exchange(a, 8, 12, 5);
         old += atomic_compare_exchange(a, 9, 10, 5);
-        fence();
-        atomic_store(a, 10, old, Order::Release);
-        a[11] = atomic_load(a, 0, Order::Acquire);
+        if (ordered) fence();
+        atomic_store(a, 10, old, order(Order::Release));
+        a[11] = atomic_load(a, 0, order(Order::Acquire));
       });
   EXPECT_EQ(values, (Values<int>{17, 7, 5, 12, 5, 2, 14, 12, 10, 5, 110, 17}));
+}
+
+TEST_P(Memory, AtomicsGiveTheOldValue) { expect_old_values(queue(), false); }
+
+TEST_P(Memory, AtomicsThatOrderGiveTheOldValue) {
+  SKIP_WITHOUT(acquire_release);
+  expect_old_values(queue(), true);
 }
 
 TEST_P(Memory, AtomicsOnFloatsAndVectors) {

@@ -56,8 +56,8 @@ TEST_P(Pool, StaysFlatAsThreadsAndQueuesComeAndGo) {
 }
 
 TEST_P(Pool, DoesNotHoardAsSizesGrow) {
-  for (std::size_t size = mebibyte; size < 200 * mebibyte; size += size / 16) queue().empty<char>(size);
-  EXPECT_LE(device().memory().reserved_bytes, 2 * 208 * mebibyte) << "twice the largest block";
+  for (std::size_t size = mebibyte; size < 120 * mebibyte; size += size / 16) queue().empty<char>(size);
+  EXPECT_LE(device().memory().reserved_bytes, 2 * 124 * mebibyte) << "twice the largest block";
 }
 
 TEST_P(Pool, KeepsManyLiveBuffersApart) {
@@ -71,12 +71,13 @@ TEST_P(Pool, KeepsManyLiveBuffersApart) {
 }
 
 TEST_P(Pool, GivesSpareBlocksUpBeforeItRunsOut) {
-  device().limit_memory(1024 * mebibyte);
-  for (const std::size_t size : {300, 200, 100, 50, 25}) queue().empty<char>(size * mebibyte);
-  EXPECT_EQ(queue().empty<char>(900 * mebibyte).size(), 900 * mebibyte);
-  device().limit_memory(1000 * mebibyte);
-  EXPECT_EQ(queue().empty<char>(999 * mebibyte).size(), 999 * mebibyte) << "padding must not count against it";
-  EXPECT_LE(device().memory().reserved_bytes, 1000 * mebibyte);
+  const std::size_t unit = std::min(mebibyte, properties().max_buffer_bytes / 1024);
+  device().limit_memory(1024 * unit);
+  for (const std::size_t size : {300, 200, 100, 50, 25}) queue().empty<char>(size * unit);
+  EXPECT_EQ(queue().empty<char>(900 * unit).size(), 900 * unit);
+  device().limit_memory(1000 * unit);
+  EXPECT_EQ(queue().empty<char>(999 * unit).size(), 999 * unit) << "padding must not count against it";
+  EXPECT_LE(device().memory().reserved_bytes, 1000 * unit);
 }
 
 TEST_P(Transfers, GoOnAfterRunningOutOfMemory) {

@@ -1,5 +1,8 @@
 #include "backends/hip/api.hpp"
 
+#include <cstdlib>
+#include <vector>
+
 #include "support/fail.hpp"
 #include "support/shared_library.hpp"
 
@@ -12,8 +15,15 @@ DeviceHandle device_of(ContextHandle context) {
 
 }  // namespace
 
+const char* chosen_runtime() {
+  const char* name = std::getenv("CUBIST_HIP");
+  return name && *name ? name : nullptr;
+}
+
 HipApi::HipApi() {
-  const SharedLibrary library("the HIP runtime", std::array<std::string, 2>{"libamdhip64.so.7", "libamdhip64.so.6"});
+  std::vector<std::string> names{"libamdhip64.so.7", "libamdhip64.so.6"};
+  if (const char* chosen = chosen_runtime()) names = {chosen};
+  const SharedLibrary library("the HIP runtime", names);
   library.bind(error_name, "hipGetErrorName");
   library.bind(error_text, "hipGetErrorString");
   library.bind(driver_version, "hipRuntimeGetVersion");

@@ -72,4 +72,7 @@ public:
 /// The loaded runtime. Throws a DeviceError with the reason if there is none.
 const HipApi& api();
 
+/// The library that CUBIST_HIP names, or null.
+const char* chosen_runtime();
+
 }  // namespace cubist::backends::hip

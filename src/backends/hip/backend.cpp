@@ -1,5 +1,6 @@
 #include "backends/backend.hpp"
 
+#include <filesystem>
 #include <algorithm>
 #include <limits>
 #include <memory_resource>
@@ -103,6 +104,10 @@ private:
 };
 
 unsigned count_devices() {
+  // The runtime brings an LLVM of its own, which is slow to load and may clash with the cpu device's.
+  if (!chosen_runtime() && !std::filesystem::exists("/dev/kfd") && !std::filesystem::exists("/dev/dxg")) {
+    fail<DeviceError>("there is no /dev/kfd, so AMD's GPU driver is not running");
+  }
   int count = 0;
   api().check(api().device_count(&count), "count devices");
   if (count == 0) fail<DeviceError>("the HIP runtime finds no GPU");

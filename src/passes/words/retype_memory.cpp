@@ -120,7 +120,10 @@ public:
       return b_.reinterpret(b_.concat(parts), type_);
     }
     Value* all = b_.reinterpret(op_.operands[3], element_.with_width(count * element_.width()));
-    for (unsigned i = 0; i < count; ++i) write(Opcode::Store, first + i, slice(b_, all, piece(i)));
+    for (unsigned i = 0; i < count; ++i) {
+      const Expr at = first + i;
+      write(Opcode::Store, at, slice(b_, all, piece(i)));
+    }
     return all;
   }
 
