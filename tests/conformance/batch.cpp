@@ -178,7 +178,13 @@ std::vector<std::pair<std::string, std::uint64_t>> Batch::run(backends::Driver& 
     if (!exact.empty()) {
       const Words kept = words_of(result, exact);
       const Words lost = words_of(result, flushed);
-      for (std::size_t i = 0; i < actual.size(); ++i) actual[i] = kept[i] == lost[i] ? actual[i] : kept[i];
+      for (std::size_t i = 0; i < actual.size(); ++i) {
+        const bool is_excused = kept[i] != lost[i] || std::ranges::any_of(result.operands, [&](const Column& operand) {
+          return operand.words.size() == actual.size() &&
+                 may_flush(driver.properties(), word_type(operand.value->type.dtype()), operand.words[i]);
+        });
+        if (is_excused) actual[i] = kept[i];
+      }
     }
     if (actual != result.expected) report_mismatches(result, actual);
     if (!result.tolerance.is_exact()) digests.emplace_back(result.label, digest(type, actual));

@@ -8,6 +8,7 @@
 #include "ir/text.hpp"
 #include "support/devices.hpp"
 #include "support/run_ir.hpp"
+#include "support/subnormals.hpp"
 #include "targets/ptx/lower.hpp"
 
 namespace cubist {
@@ -47,6 +48,8 @@ TEST_P(Division, ByAConstantRoundsCorrectly) {
     test::run_ir(queue(), *module, values.size() / 64 / width, {test::slot(buffer)});
     const std::vector<float> got = queue().read(buffer);
     for (std::size_t i = 0; i < got.size(); ++i) {
+      const auto is_tiny = [&](float x) { return test::may_flush(properties(), DType::F32, bits_of(x)); };
+      if (is_tiny(values[i]) || is_tiny(values[i] / divisor)) continue;
       ASSERT_EQ(bits_of(got[i]), bits_of(values[i] / divisor)) << values[i] << " / " << divisor;
     }
   }

@@ -7,6 +7,7 @@
 #include "math/cases.hpp"
 #include "math/functions.hpp"
 #include "support/devices.hpp"
+#include "support/subnormals.hpp"
 
 namespace cubist::test {
 namespace {
@@ -62,9 +63,22 @@ std::string describe(Opcode code, Arguments arguments, double result) {
   return fmt::format("{}({:a}{}) gave {:a}", ir::info(code).name, arguments.x, second, result);
 }
 
+/// Leaves out the cases with an argument or a result that the device may take for 0.
+template <class T>
+std::vector<Arguments> for_device(const Queue& queue, Opcode code, std::vector<Arguments> cases) {
+  if (queue.device().properties().features.subnormals) return cases;
+  const DType type = sizeof(T) == 4 ? DType::F32 : DType::F64;
+  const auto is_tiny = [&](double x) { return may_flush(queue.device().properties(), type, ir::encode_float(type, x)); };
+  std::erase_if(cases, [&](Arguments arguments) {
+    return is_tiny(arguments.x) || (!is_unary(code) && is_tiny(arguments.y)) ||
+           is_tiny(static_cast<double>(exact_result(code, arguments)));
+  });
+  return cases;
+}
+
 template <class T>
 void expect_within_bound(const Queue& queue, Opcode code) {
-  const std::vector<Arguments> cases = all_arguments<T>(code);
+  const std::vector<Arguments> cases = for_device<T>(queue, code, all_arguments<T>(code));
   const std::vector<T> results = results_of<T>(queue, code, cases);
   for (std::size_t i = 0; i < cases.size(); ++i) {
     ASSERT_LE(ulp_error(results[i], exact_result(code, cases[i])), ulp_bound<T>(code))
@@ -75,7 +89,7 @@ void expect_within_bound(const Queue& queue, Opcode code) {
 /// A result that is NaN, infinite, zero or 1 in magnitude has no error at all.
 template <class T>
 void expect_special_values(const Queue& queue, Opcode code) {
-  const std::vector<Arguments> cases = special_arguments<T>(code);
+  const std::vector<Arguments> cases = for_device<T>(queue, code, special_arguments<T>(code));
   const std::vector<T> results = results_of<T>(queue, code, cases);
   for (std::size_t i = 0; i < cases.size(); ++i) {
     const long double exact = exact_result(code, cases[i]);
@@ -86,7 +100,7 @@ void expect_special_values(const Queue& queue, Opcode code) {
 
 template <class T>
 void expect_checker_bits(const Queue& queue, Opcode code, unsigned width) {
-  const std::vector<Arguments> cases = all_arguments<T>(code);
+  const std::vector<Arguments> cases = for_device<T>(queue, code, all_arguments<T>(code));
   const std::vector<T> results = results_of<T>(queue, code, cases, {.width = width});
   const std::vector<T> expected = results_of<T>(Queue(Device::open("check")), code, cases);
   for (std::size_t i = 0; i < cases.size(); ++i) {
@@ -133,12 +147,16 @@ TEST_P(Math, FamiliarResultsAreExact) {
     EXPECT_EQ(std::vector<double>(narrow.begin(), narrow.end()), expected) << ir::info(code).name;
     EXPECT_EQ(results_of<double>(queue(), code, cases), expected) << ir::info(code).name;
   };
-  expect(Opcode::Pow, {{10, 2}, {10, 7}, {-3, 5}, {2, -140}, {81, 0.25}}, {100, 1e7, -243, 0x1p-140, 3});
+  expect(Opcode::Pow, {{10, 2}, {10, 7}, {-3, 5}, {81, 0.25}}, {100, 1e7, -243, 3});
   expect(Opcode::Powi, {{10, 7}, {-3, 5}, {-2, -3}, {-1, 0x7fffffff}}, {1e7, -243, -0.125, -1});
-  expect(Opcode::Exp2, {{10}, {-149}, {127}}, {1024, 0x1p-149, 0x1p127});
-  expect(Opcode::Log2, {{1024}, {0x1p-149}, {0x1p127}}, {10, -149, 127});
+  expect(Opcode::Exp2, {{10}, {-126}, {127}}, {1024, 0x1p-126, 0x1p127});
+  expect(Opcode::Log2, {{1024}, {0x1p-126}, {0x1p127}}, {10, -126, 127});
   expect(Opcode::Rsqrt, {{64}, {0.25}}, {0.125, 2});
   expect(Opcode::Hypot, {{-3, -4}, {-8, 15}, {0x3p100, 0x4p100}}, {5, 17, 0x5p100});
+  if (!features().subnormals) return;
+  expect(Opcode::Pow, {{2, -140}}, {0x1p-140});
+  expect(Opcode::Exp2, {{-149}}, {0x1p-149});
+  expect(Opcode::Log2, {{0x1p-149}}, {-149});
 }
 
 TEST_P(Math, GreatPowersKeepTheirBound) {

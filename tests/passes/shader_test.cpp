@@ -78,7 +78,8 @@ void expect_exact(backends::Driver& driver, Opcode code, DType type, std::size_t
   for (const Row& row : rows) {
     const ScalarOperands x{row[0], constant.value_or(row[1]), row[2]};
     const std::uint64_t exact = evaluate(code, type, type, x);
-    const bool is_excused = !driver.properties().features.subnormals && flushing_evaluator(driver.properties())(code, type, type, x) != exact;
+    const auto is_tiny = [&](std::uint64_t bits) { return may_flush(driver.properties(), type, bits); };
+    const bool is_excused = is_tiny(exact) || std::ranges::any_of(std::span(x).first(info(code).operands.size()), is_tiny);
     if (is_excused || (std::isnan(decode_float(type, exact)) && std::isnan(decode_float(type, row[3])))) continue;
     ASSERT_EQ(row[3], exact) << fmt::format("{} of {} {:#x}, {:#x}, {:#x}", info(code).name, name(type), x[0], x[1], x[2]);
   }

@@ -102,10 +102,12 @@ TEST_P(Queues, HoldMemoryFlatOverAMillionLaunches) {
     return q.read(x)[0];
   };
   const unsigned launches = takes_a_sample() ? 20000 : 1000000;
-  run(launches / 20);
+  // Enough to fill every batch that a driver keeps in flight.
+  const unsigned warm_up = 20000;
+  run(warm_up);
   const std::size_t host = mallinfo2().uordblks;
   const std::size_t reserved = q.device().memory().reserved_bytes;
-  EXPECT_EQ(run(launches), launches + launches / 20);
+  EXPECT_EQ(run(launches), launches + warm_up);
   EXPECT_LE(q.device().memory().reserved_bytes, reserved + 4096);
   EXPECT_LE(mallinfo2().uordblks, host + (1 << 20));
 }

@@ -8,9 +8,13 @@ using namespace ir;
 
 namespace {
 
+bool is_tiny(DType type, std::uint64_t bits, bool f64_too) {
+  if (type != DType::F64) return is_subnormal_as_f32(type, bits);
+  return f64_too && std::fpclassify(decode_float(type, bits)) == FP_SUBNORMAL;
+}
+
 std::uint64_t flushed(DType type, std::uint64_t bits, bool f64_too) {
-  const bool is_tiny_f64 = f64_too && type == DType::F64 && std::abs(decode_float(type, bits)) < 0x1p-1022;
-  if (!is_tiny_f64 && !is_subnormal_as_f32(type, bits)) return bits;
+  if (!is_tiny(type, bits, f64_too)) return bits;
   // This format has no zero.
   return type == DType::UE8M0 ? 0xff : encode_float(type, std::copysign(0.0, decode_float(type, bits)));
 }
@@ -23,11 +27,15 @@ std::uint64_t evaluate_with_flushes(Opcode code, DType type, DType result, const
   const std::uint64_t given = flushed(result, evaluate(code, type, result, taken), f64_too);
   // Having found its operands equal, such hardware may keep either one, or mix their bits. A normal number
   // stands for that, so that the next op does not flush it away.
-  const bool picks = code >= Opcode::Min && code <= Opcode::MaxNan;
+  const bool picks = code >= Opcode::Min && code <= Opcode::ClampNumber;
   return picks && taken != operands && decode_float(type, given) == 0 ? encode_float(type, 0x1p-14) : given;
 }
 
 }  // namespace
+
+bool may_flush(const DeviceProperties& device, DType type, std::uint64_t bits) {
+  return !device.features.subnormals && is_tiny(type, bits, !device.is_gpu);
+}
 
 bool is_subnormal_as_f32(DType type, std::uint64_t bits) {
   using enum DType;

@@ -7,6 +7,9 @@
 
 namespace cubist::test {
 
+/// Whether the device may take the value for 0.
+bool may_flush(const DeviceProperties& device, DType type, std::uint64_t bits);
+
 /// Whether the value is one that f32 arithmetic sees as subnormal.
 bool is_subnormal_as_f32(DType type, std::uint64_t bits);
 

@@ -189,12 +189,14 @@ void expand_to_ballots_and_shuffles(ir::Module& module) {
 
 TEST_P(Results, OfPlaneOpsHoldForAnyActiveSet) {
   Random random(2);
+  // Some plane must keep two active lanes.
+  const unsigned max_halvings = std::bit_width(properties().plane_size / 4) - 1;
   for (const std::string_view op : {"plane_sum %x", "plane_prod %x", "plane_min %x", "plane_max %x",
                                     "plane_inclusive_sum %x", "plane_inclusive_prod %x", "plane_exclusive_sum %x",
                                     "plane_exclusive_prod %x", "plane_all %p", "plane_any %p", "plane_elect"}) {
     for (unsigned trial = 0; trial < 6; ++trial) {
       std::uint64_t active = ~std::uint64_t{0};
-      for (unsigned halving = 0; halving < (trial + 1) / 2; ++halving) active &= random();
+      for (unsigned halving = 0; halving < std::min((trial + 1) / 2, max_halvings); ++halving) active &= random();
       expect_same(queue(), plane_kernel(op, trial % 3 == 0 ? 48 : 64, active), finite_words(64, trial),
                   expand_to_ballots_and_shuffles);
     }

@@ -182,7 +182,7 @@ TEST(Signature, PacksTheUsedParametersAndNamesThem) {
   const auto module = kernel_of({}, "%n: u32, %in: ptr<global, [u32]>, %unused: u64, %out: ptr<global, [u32]>",
                                 "%x = load %in, %n, true : u32\nstore %out, %n, true, %x");
   const auto signature = targets::spirv::Signature::parse(targets::spirv::translate(*module).entry);
-  EXPECT_EQ(signature.text, "push_irxwxxxxxx");
+  EXPECT_EQ(signature.text, "push_irxwxxxxxxx");
   EXPECT_EQ(signature.fields.at(1).offset, 8U);
   EXPECT_EQ(signature.bytes, 24U);
 }

@@ -49,6 +49,9 @@ private:
       expand(before ? before->next : op.parent->first, &op, depth + 1);
       return op.replace_with(value);
     }
+    if (op.code == Opcode::InlinePtx) {
+      fail_at(op.location, "inline_ptx needs a CUDA device, and this kernel is compiled for {}", target_);
+    }
     const Type type = op.type_parameter();
     fail_at(op.location, "{} cannot run {}{}", target_, op.info().name, type ? " on " + type.text() : "");
   }

@@ -35,9 +35,15 @@ std::vector<BoundBuffer> bind_buffers(ir::Module& module, Storable storable);
 /// scalars of two sizes. Such values may only be moved, reinterpreted, and cast between integers by way of 32 bits.
 void widen_narrow_values(ir::Module& module);
 
+/// What a driver's compiler may do to floats.
+enum class Liberties : std::uint8_t {
+  ConstantProducts,  ///< It rounds the product in an `fma` of two constants.
+  Any,
+};
+
 /// Keeps a compiler that takes liberties with floats from fusing, regrouping or simplifying them, by mixing a zero that
 /// it cannot know into their bits. That also replaces each constant that is not finite, is subnormal, or is -0. The
 /// zero is a new u32 parameter of the kernel, which this returns.
-ir::Value* hide_floats(ir::Module& module);
+ir::Value* hide_floats(ir::Module& module, Liberties liberties = Liberties::Any);
 
 }  // namespace cubist::passes

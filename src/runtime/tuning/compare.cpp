@@ -11,13 +11,15 @@ namespace {
 
 /// A sum that cancels is small, but has the error of its terms. Its neighbours show how large those are.
 constexpr unsigned neighbours = 64;
-constexpr std::uint64_t none = ~std::uint64_t{0};
+/// The most that one launch compares, since not every device has 64-bit atomics.
+constexpr std::size_t max_elements = std::size_t{1} << 31;
+constexpr unsigned none = ~0U;
 
 template <class T>
 using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
 template <class T>
-void tuner_compare(Slice<const T> got, Slice<const T> expected, Val<Wide<T>> tolerance, Slice<std::uint64_t> first) {
+void tuner_compare(Slice<const T> got, Slice<const T> expected, Val<Wide<T>> tolerance, Slice<unsigned> first) {
   using W = Wide<T>;
   if_ (absolute_pos() * neighbours >= got.size()) return;
   const Index end = min(absolute_pos() * neighbours + neighbours, got.size());
@@ -33,7 +35,7 @@ void tuner_compare(Slice<const T> got, Slice<const T> expected, Val<Wide<T>> tol
     const auto a = cast<W>(got[i]);
     const auto b = cast<W>(expected[i]);
     if_ (a == b || abs(a - b) <= tolerance * scale || (isnan(a) && isnan(b))) continue;
-    atomic_min(first, 0, cast<std::uint64_t>(i));
+    atomic_min(first, 0, cast<unsigned>(i));
     break;
   }
 }
@@ -43,14 +45,20 @@ std::string compare_as(const Queue& queue, const detail::Memory& got_memory, con
                        double tolerance) {
   const Buffer<T> got(got_memory);
   const Buffer<T> expected(expected_memory);
-  const Buffer<std::uint64_t> first = queue.upload(std::array{none});
-  launch<tuner_compare<T>>(queue, cover((got.size() + neighbours - 1) / neighbours, 64), got, expected,
-                           static_cast<Wide<T>>(tolerance), first);
-  const std::uint64_t index = queue.read(first)[0];
-  if (index == none) return "";
-  const auto at = [&](const Buffer<T>& buffer) { return static_cast<Wide<T>>(queue.read(buffer.slice(index, 1))[0]); };
-  return fmt::format("has {} in {} {}, where the reference has {}", at(got), std::is_integral_v<T> ? "byte" : "element",
-                     index, at(expected));
+  const Buffer<unsigned> first = queue.upload(std::array{none});
+  for (std::size_t start = 0; start < got.size(); start += max_elements) {
+    const std::size_t count = std::min(max_elements, got.size() - start);
+    launch<tuner_compare<T>>(queue, cover((count + neighbours - 1) / neighbours, 64), got.slice(start, count),
+                             expected.slice(start, count), static_cast<Wide<T>>(tolerance), first);
+    const unsigned found = queue.read(first)[0];
+    if (found == none) continue;
+    const auto at = [&](const Buffer<T>& buffer) {
+      return static_cast<Wide<T>>(queue.read(buffer.slice(start + found, 1))[0]);
+    };
+    return fmt::format("has {} in {} {}, where the reference has {}", at(got), std::is_integral_v<T> ? "byte" : "element",
+                       start + found, at(expected));
+  }
+  return "";
 }
 
 }  // namespace

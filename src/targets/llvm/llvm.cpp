@@ -67,7 +67,6 @@ bool lower_plane_positions(ir::Function& function) {
 bool is_native(const ir::Op& op, Isa isa) {
   switch (op.code) {
   case Opcode::InlinePtx:
-    fail_at(op.location, "inline_ptx needs a CUDA device, and this kernel is compiled for the CPU");
   case Opcode::AbsolutePos: return false;
   case Opcode::CubePos:
   case Opcode::CubeCount: return static_cast<ir::Axis>(op.attributes[0]) != ir::Axis::Linear;

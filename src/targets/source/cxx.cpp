@@ -101,8 +101,7 @@ bool is_native(const CxxLanguage& language, const Op& op) {
   case Opcode::PlaneBallot:
   case Opcode::Fence:
   case Opcode::Call: return true;
-  case Opcode::InlinePtx:
-    fail_at(op.location, "inline_ptx needs a CUDA device, and this kernel is compiled for {}", language.name);
+  case Opcode::InlinePtx: return false;
   default: break;
   }
   if (op.has(Access) && (op.effects() & Orders) != 0 && op.type_parameter().is_vector()) return false;

@@ -2,8 +2,6 @@
 
 #include <spirv/unified1/GLSL.std.450.h>
 
-#include "support/fail.hpp"
-
 namespace cubist::targets::spirv {
 
 using namespace ir;
@@ -162,7 +160,7 @@ bool is_native(const Op& op, const Capabilities& capabilities) {
   case Opcode::UnitPos: return is_linear();
   case Opcode::CubePos:
   case Opcode::CubeCount: return !is_linear();
-  case Opcode::InlinePtx: fail_at(op.location, "inline PTX needs a CUDA device");
+  case Opcode::InlinePtx:
   case Opcode::AbsolutePos:
   case Opcode::LanePos:
   case Opcode::PlanePos:

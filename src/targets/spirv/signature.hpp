@@ -8,7 +8,7 @@
 
 namespace cubist::targets::spirv {
 
-/// One letter for each parameter of the kernel, then for each of `passes::tile_grid`'s, and then perhaps for a zero.
+/// One letter for each parameter of the kernel, then for each of `passes::tile_grid`'s, and then for the zero of `passes::hide_floats`.
 enum class Parameter : char { Unused = 'x', Word = 'i', TwoWords = 'l', ReadBuffer = 'r', WrittenBuffer = 'w' };
 
 struct Signature {

@@ -37,7 +37,8 @@ void lower(ir::Module& module, const Capabilities& capabilities) {
   // The steps since the first expansion may have made ops that are not native.
   passes::expand_ops(module, "SPIR-V", native);
   const passes::Arithmetic& arithmetic = capabilities.arithmetic;
-  if (!arithmetic.f16.identities || !arithmetic.f32.identities || !arithmetic.f64.identities) passes::hide_floats(module);
+  const bool is_strict = arithmetic.f16.identities && arithmetic.f32.identities && arithmetic.f64.identities;
+  passes::hide_floats(module, is_strict ? passes::Liberties::ConstantProducts : passes::Liberties::Any);
   if (!capabilities.maximal_reconvergence) each("pin_plane_ops", passes::pin_plane_ops);
   passes::lower_jumps(module);
   each("eliminate_dead_code", passes::eliminate_dead_code);

@@ -129,7 +129,7 @@ Ids Emitter::compute_each(const Op& op) {
       operands.push_back(input.size() == 1 ? input.front() : gather(scalar, std::span(input).subspan(first, width)));
     }
     const Id result = apply(instruction, binary_.vector_type(scalar, width), std::move(operands));
-    if (rounds && (op.flags & Approximate) == 0) exactly(result);
+    if (rounds && (op.flags & Reassociate) == 0) exactly(result);
     for (const Id component : scatter(scalar, result, width)) results.push_back(component);
   }
   return results;
