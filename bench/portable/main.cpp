@@ -41,7 +41,9 @@ public:
   Contender launches(unsigned count, unsigned batch) const {
     std::vector<Buffer<unsigned>> counters(count);
     for (Buffer<unsigned>& counter : counters) counter = queue_.zeros<unsigned>(32);
-    const auto work = [this, counters](unsigned i) { launch<increment>(queue_, {1, 32}, counters[i % counters.size()]); };
+    const auto work = [this, counters](unsigned i) {
+      launch<increment>(queue_, {1, 32}, counters[i % counters.size()]);
+    };
     return {name(), timed(queue_, batch, work), [=, this] {
               return queue_.read(counters.back()) == std::vector(32, batch / count) ? "" : "a launch was lost";
             }};

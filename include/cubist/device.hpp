@@ -69,7 +69,7 @@ struct DeviceProperties {
   std::size_t max_shared_bytes = 0;
   std::size_t memory_bytes = 0;
   std::size_t max_buffer_bytes = ~std::size_t{0};  ///< Where the driver limits one buffer's size.
-  std::size_t cache_bytes = 0;  ///< Of the last level; 0 if unknown.
+  std::size_t cache_bytes = 0;                     ///< Of the last level; 0 if unknown.
   DeviceFeatures features;
 };
 

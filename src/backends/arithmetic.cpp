@@ -62,8 +62,11 @@ ScalarOperands draw(DType type, unsigned number, std::mt19937_64& random) {
   const std::uint64_t step = number / 4;
   switch (number % 4) {
   case 0: return x;
-  case 1: return {x[0] & low_mask(fraction_bits + 1), x[1] & low_mask(fraction_bits + (step % 2 == 0 ? 1 : 4)), x[2] & 255};
-  case 2: return {one | (x[0] & low_mask(fraction_bits)), one | (x[1] & low_mask(fraction_bits)), one ^ ~format.magnitude_mask()};
+  case 1:
+    return {x[0] & low_mask(fraction_bits + 1), x[1] & low_mask(fraction_bits + (step % 2 == 0 ? 1 : 4)), x[2] & 255};
+  case 2:
+    return {one | (x[0] & low_mask(fraction_bits)), one | (x[1] & low_mask(fraction_bits)),
+            one ^ ~format.magnitude_mask()};
   default: return {one + step % 16 - 8, one - 1 - step / 16 * 2, x[2]};
   }
 }
@@ -93,8 +96,8 @@ void run_trials(Driver& driver, std::span<const DType> types, std::vector<Case>&
   module.facts = {.units = units, .plane_size = driver.properties().plane_size, .aligned = true};
   Function& kernel = module.add_function("measure_arithmetic");
   Builder builder(kernel);
-  Value* buffer =
-      kernel.add_argument(kernel.body(), Type::pointer(Type::runtime_array(Type::bytes(sizeof(Case), 8)), Space::Global));
+  Value* buffer = kernel.add_argument(kernel.body(),
+                                      Type::pointer(Type::runtime_array(Type::bytes(sizeof(Case), 8)), Space::Global));
   for (std::size_t i = 0; i < types.size(); ++i) add_trials(builder, buffer, types[i], i * cases);
   builder.create(Opcode::Return);
 
@@ -166,7 +169,8 @@ std::string describe(const passes::Arithmetic& arithmetic) {
   for (const DType type : {DType::F16, DType::F32, DType::F64}) {
     const auto [subnormals, fma, division, sqrt, identities] = arithmetic.of(type);
     text += fmt::format("{}{}{}{}{}{}{}", text.empty() ? "" : ", ", name(type), subnormals ? " subnormals" : "",
-                        fma ? " fma" : "", division ? " division" : "", sqrt ? " sqrt" : "", identities ? " identities" : "");
+                        fma ? " fma" : "", division ? " division" : "", sqrt ? " sqrt" : "",
+                        identities ? " identities" : "");
   }
   return text;
 }

@@ -30,7 +30,8 @@ std::string_view missing_for(const Op& op, const DeviceFeatures& features) {
 }  // namespace
 
 std::optional<MissingFeature> find_missing_feature(const Module& module, const DeviceFeatures& features) {
-  if (features.int64 && features.float64 && features.atomics64 && features.planes && features.acquire_release) return {};
+  if (features.int64 && features.float64 && features.atomics64 && features.planes && features.acquire_release)
+    return {};
   std::optional<MissingFeature> first;
   for (const Function* function : callees_first(module)) {
     walk(*function, [&](const Op& op) {

@@ -15,7 +15,10 @@ std::size_t checked_bytes(std::size_t count, std::size_t element_size);
 class MemoryPool {
 public:
   MemoryPool(backends::Driver& driver, const std::string& device_name)
-      : driver_(driver), device_name_(device_name), reuses_(!driver.retraces()), max_block_bytes_(driver.properties().max_buffer_bytes) {}
+      : driver_(driver),
+        device_name_(device_name),
+        reuses_(!driver.retraces()),
+        max_block_bytes_(driver.properties().max_buffer_bytes) {}
 
   /// Prefers a block that `queue` can use without waiting. Throws an OutOfMemory. The caller has no Submission.
   std::shared_ptr<Allocation> allocate(std::size_t bytes, Timeline& queue);

@@ -163,7 +163,8 @@ std::vector<std::pair<std::string, std::uint64_t>> Batch::run(backends::Driver& 
     if (!driver.properties().features.subnormals) {
       const std::string text = print(*module_);
       exact = launch(lenient_checker(), *parse(text));
-      flushed = launch(*backends::check::open({.lenient = true, .evaluate = flushing_evaluator(driver.properties())}), *parse(text));
+      flushed = launch(*backends::check::open({.lenient = true, .evaluate = flushing_evaluator(driver.properties())}),
+                       *parse(text));
     }
     bytes = launch(driver, *module_);
   } catch (const Error& error) {
@@ -179,10 +180,11 @@ std::vector<std::pair<std::string, std::uint64_t>> Batch::run(backends::Driver& 
       const Words kept = words_of(result, exact);
       const Words lost = words_of(result, flushed);
       for (std::size_t i = 0; i < actual.size(); ++i) {
-        const bool is_excused = kept[i] != lost[i] || std::ranges::any_of(result.operands, [&](const Column& operand) {
-          return operand.words.size() == actual.size() &&
-                 may_flush(driver.properties(), word_type(operand.value->type.dtype()), operand.words[i]);
-        });
+        const bool is_excused =
+            kept[i] != lost[i] || std::ranges::any_of(result.operands, [&](const Column& operand) {
+              return operand.words.size() == actual.size() &&
+                     may_flush(driver.properties(), word_type(operand.value->type.dtype()), operand.words[i]);
+            });
         if (is_excused) actual[i] = kept[i];
       }
     }

@@ -30,7 +30,8 @@ void probe_shuffle(Batch& batch, Opcode code, Type type) {
   Words expected(x.words.size());
   for (std::size_t i = 0; i < expected.size(); ++i) {
     const std::size_t unit = i / count;
-    const std::size_t lane = is_fixed ? fixed_lane : source_lane(code, unit % plane_size, operand.words[unit], plane_size);
+    const std::size_t lane =
+        is_fixed ? fixed_lane : source_lane(code, unit % plane_size, operand.words[unit], plane_size);
     expected[i] = x.words[(unit - unit % plane_size + lane) * count + i % count];
   }
   Builder& builder = batch.builder();

@@ -58,7 +58,9 @@ constexpr std::array scenarios{
       %plane = plane_pos
       %scaled = mul %plane, u32(100)
       %result = add %scaled, %lane)",
-             [](std::uint32_t x, std::uint32_t y, std::uint32_t plane) { return unit_at(x, y) / plane * 100 + unit_at(x, y) % plane; }},
+             [](std::uint32_t x, std::uint32_t y, std::uint32_t plane) {
+               return unit_at(x, y) / plane * 100 + unit_at(x, y) % plane;
+             }},
     Scenario{R"(
       %lane = lane_pos
       %active = less u32(2), %lane

@@ -158,12 +158,15 @@ Verdict Comparison::judge(const Case& test) {
   });
   if (verdict.kind != Verdict::Differs || features.subnormals) return verdict;
   const auto flushing = open_oracle(false, test::flushing_evaluator(properties()));
-  const bool depends = compare(test, *open_oracle(), *flushing, false, [](ir::Module& module) { passes::define(module); }).kind == Verdict::Differs;
+  const bool depends = compare(test, *open_oracle(), *flushing, false, [](ir::Module& module) {
+                         passes::define(module);
+                       }).kind == Verdict::Differs;
   return depends ? Verdict{Verdict::Skipped, "subnormals"} : verdict;
 }
 
 Verdict Comparison::validate(const Case& test) {
-  Verdict verdict = compare(test, *open_oracle(), *open_oracle(true), properties().features.subnormals, define_if_needed);
+  Verdict verdict =
+      compare(test, *open_oracle(), *open_oracle(true), properties().features.subnormals, define_if_needed);
   if (verdict.kind == Verdict::Differs) verdict.kind = Verdict::Invalid;
   return verdict;
 }

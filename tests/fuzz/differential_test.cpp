@@ -65,7 +65,8 @@ void run_round(const std::string& subject, unsigned default_count) {
     FAIL() << "seed " << seed << ", in " << (shared_fault ? "the shared passes" : subject) << ": " << verdict.detail;
   });
   fmt::print("{} random kernels agree on {}\n", agreed, subject);
-  for (const auto& [feature, count] : skipped) fmt::print("{} are skipped: it lacks the feature `{}`\n", count, feature);
+  for (const auto& [feature, count] : skipped)
+    fmt::print("{} are skipped: it lacks the feature `{}`\n", count, feature);
 }
 
 DEVICE_SUITE(Fuzz);

@@ -33,7 +33,8 @@ void expect_agreement(const std::string& subject) {
   for (const auto& [name, text] : regressions) {
     Case test = Case::parse(text);
     const std::size_t planes = test.ir.find("plane(");
-    test.ir.replace(planes, test.ir.find(')', planes) - planes, "plane(" + std::to_string(comparison.properties().plane_size));
+    test.ir.replace(planes, test.ir.find(')', planes) - planes,
+                    "plane(" + std::to_string(comparison.properties().plane_size));
     const Verdict verdict = comparison.judge(test);
     EXPECT_EQ(verdict.kind, Verdict::Agree) << name << ": " << verdict.detail;
   }

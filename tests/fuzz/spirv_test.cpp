@@ -34,7 +34,8 @@ TEST_P(WeakestVulkan, RandomKernelsAgree) {
   Comparison comparison(*driver);
   for_each_seed(20, [&](std::uint64_t seed) {
     const Verdict verdict = comparison.judge(generate(seed, driver->properties()));
-    EXPECT_TRUE(verdict.kind == Verdict::Agree || verdict.kind == Verdict::Skipped) << "seed " << seed << ": " << verdict.detail;
+    EXPECT_TRUE(verdict.kind == Verdict::Agree || verdict.kind == Verdict::Skipped)
+        << "seed " << seed << ": " << verdict.detail;
   });
 }
 

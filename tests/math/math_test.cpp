@@ -68,7 +68,9 @@ template <class T>
 std::vector<Arguments> for_device(const Queue& queue, Opcode code, std::vector<Arguments> cases) {
   if (queue.device().properties().features.subnormals) return cases;
   const DType type = sizeof(T) == 4 ? DType::F32 : DType::F64;
-  const auto is_tiny = [&](double x) { return may_flush(queue.device().properties(), type, ir::encode_float(type, x)); };
+  const auto is_tiny = [&](double x) {
+    return may_flush(queue.device().properties(), type, ir::encode_float(type, x));
+  };
   std::erase_if(cases, [&](Arguments arguments) {
     return is_tiny(arguments.x) || (!is_unary(code) && is_tiny(arguments.y)) ||
            is_tiny(static_cast<double>(exact_result(code, arguments)));

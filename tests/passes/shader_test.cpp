@@ -39,7 +39,9 @@ std::vector<Row> hard_operands(DType type, Opcode code, std::size_t count) {
   std::vector<Row> rows(count);
   for (Row& row : rows) {
     for (std::uint64_t& bits : row) bits = draw();
-    const auto about = [&](std::uint64_t bits) { return (bits + random() % 3 - 1) & low_mask(Type(type).scalar_bits()); };
+    const auto about = [&](std::uint64_t bits) {
+      return (bits + random() % 3 - 1) & low_mask(Type(type).scalar_bits());
+    };
     const std::uint64_t product = evaluate(Opcode::Mul, type, type, {row[0], row[code == Opcode::Sqrt ? 0 : 1]});
     if (random() % 4 != 0) continue;
     code == Opcode::Fma ? row[2] = about(evaluate(Opcode::Neg, type, type, {product})) : row[0] = about(product);
@@ -48,8 +50,10 @@ std::vector<Row> hard_operands(DType type, Opcode code, std::size_t count) {
 }
 
 /// Runs the op, expanded as for hardware that gets nothing right, and counts the results that are not the evaluator's.
-void expect_exact(backends::Driver& driver, Opcode code, DType type, std::size_t count, std::string_view second = "%y") {
-  const std::string operands = code == Opcode::Sqrt ? "%x" : fmt::format("%x, {}{}", second, code == Opcode::Fma ? ", %z" : "");
+void expect_exact(backends::Driver& driver, Opcode code, DType type, std::size_t count,
+                  std::string_view second = "%y") {
+  const std::string operands =
+      code == Opcode::Sqrt ? "%x" : fmt::format("%x, {}{}", second, code == Opcode::Fma ? ", %z" : "");
   const auto module = parse(fmt::format(R"(cubist 1
     launch units(64, 1, 1) plane({3}) aligned
     kernel "k"(%rows: ptr<global, [u64x4]>) {{
@@ -79,9 +83,11 @@ void expect_exact(backends::Driver& driver, Opcode code, DType type, std::size_t
     const ScalarOperands x{row[0], constant.value_or(row[1]), row[2]};
     const std::uint64_t exact = evaluate(code, type, type, x);
     const auto is_tiny = [&](std::uint64_t bits) { return may_flush(driver.properties(), type, bits); };
-    const bool is_excused = is_tiny(exact) || std::ranges::any_of(std::span(x).first(info(code).operands.size()), is_tiny);
+    const bool is_excused =
+        is_tiny(exact) || std::ranges::any_of(std::span(x).first(info(code).operands.size()), is_tiny);
     if (is_excused || (std::isnan(decode_float(type, exact)) && std::isnan(decode_float(type, row[3])))) continue;
-    ASSERT_EQ(row[3], exact) << fmt::format("{} of {} {:#x}, {:#x}, {:#x}", info(code).name, name(type), x[0], x[1], x[2]);
+    ASSERT_EQ(row[3], exact) << fmt::format("{} of {} {:#x}, {:#x}, {:#x}", info(code).name, name(type), x[0], x[1],
+                                            x[2]);
   }
 }
 
@@ -189,7 +195,8 @@ DEVICE_SUITE(Barriers);
 
 TEST_P(Barriers, DoNotWaitForUnitsThatHaveEnded) {
   for (const unsigned trips : {5, 100}) {
-    EXPECT_EQ(result_of(queue(), *parse(dwindling), trips), result_of(Queue(Device::open("check")), *parse(dwindling), trips));
+    EXPECT_EQ(result_of(queue(), *parse(dwindling), trips),
+              result_of(Queue(Device::open("check")), *parse(dwindling), trips));
   }
 }
 

@@ -22,8 +22,8 @@ protected:
   static bool on_check() { return GetParam() == "check"; }
   const DeviceProperties& properties() const { return queue().device().properties(); }
   const DeviceFeatures& features() const { return properties().features; }
-  /// Whether this is a GPU driver that runs on the CPU. Those are slow to compile and to launch, so sweeps take a sample
-  /// there unless CUBIST_TEST_ALL is set.
+  /// Whether this is a GPU driver that runs on the CPU. Those are slow to compile and to launch, so sweeps take a
+  /// sample there unless CUBIST_TEST_ALL is set.
   bool takes_a_sample() const;
 
 private:

@@ -41,7 +41,9 @@ Words result_of(const Queue& queue, const std::string& text, const Words& words,
 
 void expect_same(const Queue& queue, const std::string& text, const Words& words,
                  FunctionRef<void(ir::Module&)> change) {
-  const auto take_planes = [&](ir::Module& module) { module.facts.plane_size = queue.device().properties().plane_size; };
+  const auto take_planes = [&](ir::Module& module) {
+    module.facts.plane_size = queue.device().properties().plane_size;
+  };
   const Words expected = result_of(Queue{Device::open("check")}, text, words, take_planes);
   EXPECT_NE(expected, words) << text;
   EXPECT_EQ(result_of(queue, text, words, change), expected) << text;

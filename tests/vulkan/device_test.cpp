@@ -19,7 +19,8 @@ namespace vulkan = backends::vulkan;
 
 VULKAN_SUITE(Vulkan);
 
-std::unique_ptr<ir::Module> kernel_of(const DeviceProperties& device, std::string_view parameters, std::string_view body) {
+std::unique_ptr<ir::Module> kernel_of(const DeviceProperties& device, std::string_view parameters,
+                                      std::string_view body) {
   return ir::parse(fmt::format("cubist 1\nlaunch units(4, 1, 1) plane({})\nkernel \"k\"({}) {{\n{}\nreturn\n}}\n",
                                device.plane_size, parameters, body));
 }
@@ -148,7 +149,8 @@ TEST_P(Vulkan, RefusesAKernelThatNeedsAMissingFeature) {
     return error_of([&] { const detail::CompiledKernel compiled(device, *module); });
   };
   EXPECT_EQ(refusal("cast %i : f64"), "mine.cpp:7: k needs the feature `float64` for its cast, but weak lacks it");
-  EXPECT_TRUE(contains(refusal("atomic_add %out, u32(0), true, u64(1)"), "mine.cpp:7: k needs the feature `atomics64`"));
+  EXPECT_TRUE(
+      contains(refusal("atomic_add %out, u32(0), true, u64(1)"), "mine.cpp:7: k needs the feature `atomics64`"));
   EXPECT_TRUE(contains(refusal("plane_sum %i"), "mine.cpp:7: k needs the feature `planes`"));
   EXPECT_EQ(refusal("cast %i : f16"), "no error");
 }

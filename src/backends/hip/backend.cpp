@@ -1,7 +1,7 @@
 #include "backends/backend.hpp"
 
-#include <filesystem>
 #include <algorithm>
+#include <filesystem>
 #include <limits>
 #include <memory_resource>
 

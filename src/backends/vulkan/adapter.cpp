@@ -95,7 +95,8 @@ struct Limits {
   VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
   VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
   VkPhysicalDeviceVulkan13Properties v13{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
-  VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
+  VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
   VkPhysicalDeviceShaderCoreProperties2AMD amd{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
 };
 
@@ -223,7 +224,8 @@ Adapter describe(VkPhysicalDevice device, const VkPhysicalDeviceProperties& basi
   is.is_gpu = basics.deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU;
   is.processors = count_processors(limits);
   is.memory_bytes = device_memory_bytes(device);
-  is.max_buffer_bytes = std::min<std::size_t>({limits.v11.maxMemoryAllocationSize, limits.v13.maxBufferSize, is.memory_bytes});
+  is.max_buffer_bytes =
+      std::min<std::size_t>({limits.v11.maxMemoryAllocationSize, limits.v13.maxBufferSize, is.memory_bytes});
   is.features = features_of(has, limits, adapter.capabilities.atomic_add);
   choose_cubes(adapter, limits);
   choose_queues(adapter);
@@ -269,8 +271,10 @@ VkDevice create_device(const Adapter& adapter) {
   wanted.core.features.shaderFloat64 = adapter.properties.features.float64;
   wanted.v12.shaderFloat16 = capabilities.float16;
   wanted.v12.shaderBufferInt64Atomics = wanted.v12.shaderSharedInt64Atomics = adapter.properties.features.atomics64;
-  atomics.shaderBufferFloat32AtomicAdd = atomics.shaderSharedFloat32AtomicAdd = capabilities.atomic_add.contains(DType::F32);
-  atomics.shaderBufferFloat64AtomicAdd = atomics.shaderSharedFloat64AtomicAdd = capabilities.atomic_add.contains(DType::F64);
+  atomics.shaderBufferFloat32AtomicAdd = atomics.shaderSharedFloat32AtomicAdd =
+      capabilities.atomic_add.contains(DType::F32);
+  atomics.shaderBufferFloat64AtomicAdd = atomics.shaderSharedFloat64AtomicAdd =
+      capabilities.atomic_add.contains(DType::F64);
   wanted.reconvergence.shaderMaximalReconvergence = capabilities.maximal_reconvergence;
 
   const std::vector<float> priorities(adapter.queue_count, 1);

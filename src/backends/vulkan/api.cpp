@@ -39,7 +39,8 @@ std::string describe(VkResult result) {
   case VK_ERROR_TOO_MANY_OBJECTS: return "it has made as many allocations as it can";
   case VK_ERROR_DEVICE_LOST: return "the device is lost, perhaps to a kernel that faulted or ran too long";
   case VK_ERROR_INCOMPATIBLE_DRIVER: return "no driver is installed";
-  case VK_ERROR_LAYER_NOT_PRESENT: return "the validation layer, which CUBIST_VULKAN_VALIDATE asks for, is not installed";
+  case VK_ERROR_LAYER_NOT_PRESENT:
+    return "the validation layer, which CUBIST_VULKAN_VALIDATE asks for, is not installed";
   case VK_ERROR_INITIALIZATION_FAILED: return "the driver reports VK_ERROR_INITIALIZATION_FAILED";
   default: return fmt::format("the driver reports VkResult {}", static_cast<int>(result));
   }

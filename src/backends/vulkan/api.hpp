@@ -10,14 +10,14 @@
 
 namespace cubist::backends::vulkan {
 
-#define CUBIST_VULKAN_INSTANCE_FUNCTIONS(F)  \
-  F(CreateDevice)                            \
-  F(EnumerateDeviceExtensionProperties)      \
-  F(EnumeratePhysicalDevices)                \
-  F(GetDeviceProcAddr)                       \
-  F(GetPhysicalDeviceFeatures2)              \
-  F(GetPhysicalDeviceMemoryProperties)       \
-  F(GetPhysicalDeviceProperties2)            \
+#define CUBIST_VULKAN_INSTANCE_FUNCTIONS(F) \
+  F(CreateDevice)                           \
+  F(EnumerateDeviceExtensionProperties)     \
+  F(EnumeratePhysicalDevices)               \
+  F(GetDeviceProcAddr)                      \
+  F(GetPhysicalDeviceFeatures2)             \
+  F(GetPhysicalDeviceMemoryProperties)      \
+  F(GetPhysicalDeviceProperties2)           \
   F(GetPhysicalDeviceQueueFamilyProperties)
 
 #define CUBIST_VULKAN_DEVICE_FUNCTIONS(F) \

@@ -27,7 +27,8 @@ public:
 
   targets::Code translate(ir::Module& module) override {
     if (module.facts.plane_size != properties_.plane_size) {
-      fail("{} has planes of {} units, not {}", properties_.description, properties_.plane_size, module.facts.plane_size);
+      fail("{} has planes of {} units, not {}", properties_.description, properties_.plane_size,
+           module.facts.plane_size);
     }
     return targets::spirv::translate(module, capabilities_);
   }
@@ -68,7 +69,8 @@ public:
 
   std::shared_ptr<void> allocate_pinned(std::size_t bytes) override {
     if (bytes > properties_.max_buffer_bytes) {
-      fail<OutOfMemory>("cannot pin {} bytes of host memory: a buffer has at most {}", bytes, properties_.max_buffer_bytes);
+      fail<OutOfMemory>("cannot pin {} bytes of host memory: a buffer has at most {}", bytes,
+                        properties_.max_buffer_bytes);
     }
     return {reinterpret_cast<void*>(gpu_.host_memory.allocate(bytes)), [&gpu = gpu_](void* block) {
               if (gpu.finish_all_work()) gpu.host_memory.release(reinterpret_cast<Address>(block));

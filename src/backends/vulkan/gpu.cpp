@@ -35,15 +35,17 @@ Gpu::Gpu(const Adapter& described)
     api.GetDeviceQueue(api.device, adapter.queue_family, i, &engines_.emplace_back().queue);
   }
   const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, adapter.capabilities.push_bytes};
-  const VkPipelineLayoutCreateInfo info{
-      .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, .pushConstantRangeCount = 1, .pPushConstantRanges = &range};
+  const VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                        .pushConstantRangeCount = 1,
+                                        .pPushConstantRanges = &range};
   check(api.CreatePipelineLayout(api.device, &info, nullptr, &layout), "open " + adapter.properties.description);
   timer_ = std::thread(&Gpu::run_timer, this);
 }
 
 Recorder& Gpu::take_recorder() {
   const std::scoped_lock lock(mutex_);
-  const auto idle = std::find_if(unused_.begin(), unused_.end(), [](Recorder* each) { return each->is_done(each->end()); });
+  const auto idle =
+      std::find_if(unused_.begin(), unused_.end(), [](Recorder* each) { return each->is_done(each->end()); });
   if (idle == unused_.end()) return recorders_.emplace_back(*this, engines_[recorders_.size() % engines_.size()]);
   Recorder& recorder = **idle;
   unused_.erase(idle);

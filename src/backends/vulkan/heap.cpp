@@ -68,11 +68,13 @@ Place Heap::locate(Address address) const {
 }
 
 Address Heap::add_slab(std::size_t bytes, std::size_t slot_bytes) {
-  const std::string action = fmt::format("allocate {} bytes of {} memory", bytes, side_ == Side::Host ? "host" : "device");
+  const std::string action =
+      fmt::format("allocate {} bytes of {} memory", bytes, side_ == Side::Host ? "host" : "device");
   VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                           .size = bytes,
                           .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-  if (side_ == Side::Device) info.usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+  if (side_ == Side::Device)
+    info.usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
   Slab slab{.bytes = bytes, .slot_bytes = slot_bytes};
   try {
     check(api_.CreateBuffer(api_.device, &info, nullptr, &slab.buffer), action);

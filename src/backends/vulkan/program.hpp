@@ -14,7 +14,8 @@ public:
   VulkanProgram& operator=(const VulkanProgram&) = delete;
   ~VulkanProgram() override;
 
-  /// The code that this was made from, followed by a pipeline cache from which the driver can load it without compiling.
+  /// The code that this was made from, followed by a pipeline cache from which the driver can load it without
+  /// compiling.
   targets::Code with_machine_code(targets::Code code) const;
 
   VkPipeline pipeline() const { return pipeline_; }

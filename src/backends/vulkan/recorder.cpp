@@ -194,8 +194,10 @@ bool Recorder::is_done(std::uint64_t batch) noexcept {
 }
 
 void Recorder::await(std::uint64_t batch) const {
-  const VkSemaphoreWaitInfo info{
-      .sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, .semaphoreCount = 1, .pSemaphores = &timeline_, .pValues = &batch};
+  const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
+                                 .semaphoreCount = 1,
+                                 .pSemaphores = &timeline_,
+                                 .pValues = &batch};
   check(api_.WaitSemaphores(api_.device, &info, UINT64_MAX), finishing);
 }
 

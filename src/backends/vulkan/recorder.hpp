@@ -25,8 +25,8 @@ struct Query {
   std::uint32_t index;
 };
 
-/// One order of work. Its timeline semaphore counts the batches that are done. It is never destroyed, so events may name
-/// it, and it serves one stream after another. Thread-safe.
+/// One order of work. Its timeline semaphore counts the batches that are done. It is never destroyed, so events may
+/// name it, and it serves one stream after another. Thread-safe.
 class Recorder {
 public:
   Recorder(Gpu& gpu, Engine& engine);

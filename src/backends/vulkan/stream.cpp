@@ -46,8 +46,8 @@ public:
 private:
   std::uint64_t ticks() const {
     std::uint64_t count = 0;
-    check(gpu_.api.GetQueryPoolResults(gpu_.api.device, query_->pool, query_->index, 1, sizeof count, &count, sizeof count,
-                                       VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
+    check(gpu_.api.GetQueryPoolResults(gpu_.api.device, query_->pool, query_->index, 1, sizeof count, &count,
+                                       sizeof count, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
           "time events");
     return count;
   }
@@ -92,7 +92,8 @@ public:
 
   void read(void* to, Address from, std::size_t bytes) override {
     const auto release = [this](void* block) { gpu_.host_memory.release(reinterpret_cast<Address>(block)); };
-    const std::unique_ptr<void, decltype(release)> staged(reinterpret_cast<void*>(gpu_.host_memory.allocate(bytes)), release);
+    const std::unique_ptr<void, decltype(release)> staged(reinterpret_cast<void*>(gpu_.host_memory.allocate(bytes)),
+                                                          release);
     start_read(staged.get(), from, bytes);
     wait();
     std::memcpy(to, staged.get(), bytes);
@@ -116,8 +117,9 @@ public:
 
   void fill(Address to, std::span<const std::byte> pattern, std::size_t count) override {
     const std::size_t bytes = pattern.size() * count;
-    const bool is_word = pattern.size() < 4 ? 4 % pattern.size() == 0
-                                            : pattern.size() % 4 == 0 && std::equal(pattern.begin() + 4, pattern.end(), pattern.begin());
+    const bool is_word =
+        pattern.size() < 4 ? 4 % pattern.size() == 0
+                           : pattern.size() % 4 == 0 && std::equal(pattern.begin() + 4, pattern.end(), pattern.begin());
     if (is_word && to % 4 == 0 && bytes >= 4) return fill_words(to, pattern, bytes);
 
     std::vector<std::byte> seed;
@@ -158,7 +160,8 @@ private:
                       const std::array<std::int64_t, passes::tile_parameters + 1>& added) {
     packed_.resize(signature.bytes);
     for (const Signature::Field& field : signature.fields) {
-      const std::uint64_t bits = field.slot < arguments.size() ? arguments[field.slot] : added[field.slot - arguments.size()];
+      const std::uint64_t bits =
+          field.slot < arguments.size() ? arguments[field.slot] : added[field.slot - arguments.size()];
       std::memcpy(&packed_[field.offset], &bits, field.bytes());
     }
   }
@@ -181,7 +184,8 @@ private:
   }
 
   /// Host and device addresses are taken for one space, which can only cost a needless barrier.
-  void transfer(Session& session, const Heap& to_heap, Address to, const Heap& from_heap, Address from, std::size_t bytes) {
+  void transfer(Session& session, const Heap& to_heap, Address to, const Heap& from_heap, Address from,
+                std::size_t bytes) {
     const Place source = from_heap.locate(from);
     const Place target = to_heap.locate(to);
     const VkBufferCopy region{source.offset, target.offset, bytes};

@@ -96,9 +96,8 @@ Expr divide(Expr a, Expr b, bool in_domain) {
   if (!in_domain) {
     Expr usual = is_moderate(top) | (magnitude_bits(a) == 0);
     if (!by_constant) usual = usual & is_moderate(abs(b));
-    quotient = unless_rare(usual, quotient, [&] {
-      return call({"divide_f32", "divide_f64", divide_magnitudes}, {a, b})[0];
-    });
+    quotient =
+        unless_rare(usual, quotient, [&] { return call({"divide_f32", "divide_f64", divide_magnitudes}, {a, b})[0]; });
   }
   return flip_sign(quotient, sign_bit(a) ^ sign_bit(b));
 }
@@ -131,7 +130,8 @@ std::vector<Expr> sqrt_any(Parameters operands) {
 }
 
 Expr sqrt(Expr x) {
-  return unless_rare(is_moderate(x), sqrt_moderate(x), [&] { return call({"sqrt_f32", "sqrt_f64", sqrt_any}, {x})[0]; });
+  return unless_rare(is_moderate(x), sqrt_moderate(x),
+                     [&] { return call({"sqrt_f32", "sqrt_f64", sqrt_any}, {x})[0]; });
 }
 
 Expr sum_to_odd(Expr x, Expr y) {
@@ -229,7 +229,8 @@ Value* expand_exact_op(Builder& builder, const Op& op) {
   case Opcode::Div: return divide(x, operand(1), in_domain);
   case Opcode::Sqrt: return sqrt(x);
   case Opcode::Fma:
-    return is_f32(x) ? fma_f32(x, operand(1), operand(2)) : call({"", "fma_f64", fma_f64}, {x, operand(1), operand(2)})[0];
+    return is_f32(x) ? fma_f32(x, operand(1), operand(2))
+                     : call({"", "fma_f64", fma_f64}, {x, operand(1), operand(2)})[0];
   case Opcode::Cast:
     return op.result()->type.is_integer() && !in_domain ? cast_saturating(x, op.result()->type).value() : nullptr;
   default: return nullptr;

@@ -14,7 +14,7 @@ namespace {
 using namespace ir;
 
 constexpr std::array expansions{expand_narrow_op, expand_integer_op, expand_float_op, expand_vector_op,
-                                expand_position,  expand_plane_op,   expand_math_op, expand_exact_op};
+                                expand_position,  expand_plane_op,   expand_math_op,  expand_exact_op};
 
 class Expander {
 public:

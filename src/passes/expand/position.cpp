@@ -66,7 +66,8 @@ Value* expand_position(Builder& builder, const Op& op) {
   const unsigned plane_size = builder.module().facts.plane_size;
   const bool is_linear = !op.attributes.empty() && op.attributes[0] == static_cast<std::int64_t>(Axis::Linear);
   switch (op.code) {
-  case Opcode::UnitPos: return is_linear ? positions.linear_unit() : positions.unit_along(static_cast<Axis>(op.attributes[0]));
+  case Opcode::UnitPos:
+    return is_linear ? positions.linear_unit() : positions.unit_along(static_cast<Axis>(op.attributes[0]));
   case Opcode::CubePos: return is_linear ? positions.linear_cube().value() : nullptr;
   case Opcode::CubeCount: return is_linear ? positions.cube_count().value() : nullptr;
   case Opcode::AbsolutePos: return positions.absolute(static_cast<Axis>(op.attributes[0]));

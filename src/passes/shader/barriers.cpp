@@ -52,7 +52,9 @@ private:
 
   Value* number(std::uint32_t value) const { return kernel_.constant(DType::U32, value); }
   bool repeats(const Op& op) const { return !edges_.repeats(op).empty(); }
-  Expr is_next(Builder& out, std::uint32_t segment) const { return Expr(out, out.emit(Opcode::Get, {next_})) == segment; }
+  Expr is_next(Builder& out, std::uint32_t segment) const {
+    return Expr(out, out.emit(Opcode::Get, {next_})) == segment;
+  }
 
   Variables declare(Builder& out, std::span<Value* const> values) const {
     Variables variables;
@@ -61,7 +63,8 @@ private:
   }
 
   void assign(Builder& out, const Variables& variables, std::span<Value* const> values) const {
-    for (std::size_t i = 0; i < values.size(); ++i) out.emit(Opcode::Set, {variables[i], cloner_.lookup(out, values[i])});
+    for (std::size_t i = 0; i < values.size(); ++i)
+      out.emit(Opcode::Set, {variables[i], cloner_.lookup(out, values[i])});
   }
 
   /// Makes later copies take the values from their variables.

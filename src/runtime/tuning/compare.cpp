@@ -55,8 +55,8 @@ std::string compare_as(const Queue& queue, const detail::Memory& got_memory, con
     const auto at = [&](const Buffer<T>& buffer) {
       return static_cast<Wide<T>>(queue.read(buffer.slice(start + found, 1))[0]);
     };
-    return fmt::format("has {} in {} {}, where the reference has {}", at(got), std::is_integral_v<T> ? "byte" : "element",
-                       start + found, at(expected));
+    return fmt::format("has {} in {} {}, where the reference has {}", at(got),
+                       std::is_integral_v<T> ? "byte" : "element", start + found, at(expected));
   }
   return "";
 }

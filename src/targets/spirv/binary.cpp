@@ -29,7 +29,8 @@ Binary::Binary()
 
 void Binary::append(Ids& section, spv::Op code, Operands head, Operands tail) {
   const std::size_t count = 1 + head.size() + tail.size();
-  if (count > max_instruction_words) fail("a SPIR-V instruction has at most {} words, not {}", max_instruction_words, count);
+  if (count > max_instruction_words)
+    fail("a SPIR-V instruction has at most {} words, not {}", max_instruction_words, count);
   section.push_back(static_cast<std::uint32_t>(count) << spv::WordCountShift | word(code));
   section.insert(section.end(), head.begin(), head.end());
   section.insert(section.end(), tail.begin(), tail.end());

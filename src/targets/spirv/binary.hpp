@@ -42,7 +42,9 @@ public:
   bool has_float_type(unsigned bits) const { return declared_.contains({word(spv::Op::OpTypeFloat), 0, bits}); }
   /// Width 1 gives the scalar itself.
   Id vector_type(Id scalar, std::size_t width);
-  Id pointer_type(spv::StorageClass storage, Id pointee) { return type(spv::Op::OpTypePointer, {word(storage), pointee}); }
+  Id pointer_type(spv::StorageClass storage, Id pointee) {
+    return type(spv::Op::OpTypePointer, {word(storage), pointee});
+  }
   /// A new struct with its members at these offsets.
   Id block_type(Operands members, Operands offsets);
 
@@ -59,7 +61,9 @@ public:
 
   /// An instruction with no result.
   void add(spv::Op code, Operands operands = {}) { append(code_, code, {}, operands); }
-  void define(Id result, spv::Op code, Id type, Operands operands = {}) { append(code_, code, {type, result}, operands); }
+  void define(Id result, spv::Op code, Id type, Operands operands = {}) {
+    append(code_, code, {type, result}, operands);
+  }
   Id emit(spv::Op code, Id type, Operands operands = {});
   /// An instruction of GLSL.std.450.
   Id emit_extended(std::uint32_t instruction, Id type, Operands operands);

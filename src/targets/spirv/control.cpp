@@ -166,9 +166,11 @@ void Emitter::emit_call(const Op& op) {
   const Ids members = types(op.results);
   Ids operands = ids(op.operands);
   operands.insert(operands.begin(), shader_.functions.at(op.callee));
-  const Id all = binary_.emit(OpFunctionCall, binary_.type(members.empty() ? OpTypeVoid : OpTypeStruct, members), operands);
+  const Id all =
+      binary_.emit(OpFunctionCall, binary_.type(members.empty() ? OpTypeVoid : OpTypeStruct, members), operands);
   Ids results;
-  for (std::uint32_t i = 0; i < members.size(); ++i) results.push_back(binary_.emit(OpCompositeExtract, members[i], {all, i}));
+  for (std::uint32_t i = 0; i < members.size(); ++i)
+    results.push_back(binary_.emit(OpCompositeExtract, members[i], {all, i}));
   bind(op.results, results);
 }
 

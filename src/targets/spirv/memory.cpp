@@ -48,7 +48,8 @@ Signature signature_of(const Function& kernel, const Capabilities& capabilities)
   std::string letters;
   for (const Value* parameter : kernel.parameters()) {
     Parameter kind = parameter->type.size() == 8 ? Parameter::TwoWords : Parameter::Word;
-    if (parameter->type.is_pointer()) kind = read_only[parameter->id] ? Parameter::ReadBuffer : Parameter::WrittenBuffer;
+    if (parameter->type.is_pointer())
+      kind = read_only[parameter->id] ? Parameter::ReadBuffer : Parameter::WrittenBuffer;
     letters += static_cast<char>(uses[parameter->id] == 0 ? Parameter::Unused : kind);
   }
   return {letters, capabilities.push_bytes};
@@ -66,7 +67,8 @@ void Emitter::survey_memory() {
   walk(function_, [&](const Op& op) {
     synchronises_ |= (op.info().effects & Orders) != 0;
     seen |= needs_order(op);
-    if (!seen && !edges_.repeats(op).empty()) walk(*op.regions[0], [&](const Op& inner) { seen |= needs_order(inner); });
+    if (!seen && !edges_.repeats(op).empty())
+      walk(*op.regions[0], [&](const Op& inner) { seen |= needs_order(inner); });
     orders_buffers_[op.id] = seen;
   });
 }
@@ -80,15 +82,17 @@ void Emitter::load_arguments(const Signature& signature) {
     members.push_back(binary_.integer_type(8 * field.bytes()));
     offsets.push_back(field.offset);
   }
-  const Id block = binary_.global(StorageClass::PushConstant, signature.is_pushed ? binary_.block_type(members, offsets)
-                                                                                  : binary_.block_type({address_type}, {0}));
+  const Id block =
+      binary_.global(StorageClass::PushConstant, signature.is_pushed ? binary_.block_type(members, offsets)
+                                                                     : binary_.block_type({address_type}, {0}));
   const auto pushed = [&](std::size_t member, Id type) {
     const Id pointer_type = binary_.pointer_type(StorageClass::PushConstant, type);
     return binary_.emit(OpLoad, type, {binary_.emit(OpAccessChain, pointer_type, {block, binary_.u32(member)})});
   };
   const auto loaded = [&](const Signature::Field& field, Id type) {
     const Id pointer_type = binary_.pointer_type(StorageClass::PhysicalStorageBuffer, type);
-    const Id pointer = binary_.emit(OpConvertUToPtr, pointer_type, {offset_address(pushed(0, address_type), field.offset)});
+    const Id pointer =
+        binary_.emit(OpConvertUToPtr, pointer_type, {offset_address(pushed(0, address_type), field.offset)});
     return binary_.emit(OpLoad, type, {pointer, word(spv::MemoryAccessMask::Aligned), field.bytes()});
   };
 
@@ -101,7 +105,8 @@ void Emitter::load_arguments(const Signature& signature) {
     } else if (type.is_bool()) {
       value = cast(value, DType::U32, type);
     } else if (is_float_inside(type) && type.is_value()) {
-      value = type.size() == 8 ? binary_.emit(OpBitcast, scalar_type(type), {value}) : from_words({value}, type).front();
+      value =
+          type.size() == 8 ? binary_.emit(OpBitcast, scalar_type(type), {value}) : from_words({value}, type).front();
     }
     values_[parameter.id] = {value};
   }
@@ -135,7 +140,8 @@ Id Emitter::table(Type array, Id type, std::string_view bytes) {
       std::memcpy(&bits, &bytes[at], part.size());
       parts.push_back(constant(part, bits));
     }
-    elements.push_back(parts.size() == 1 ? parts.front() : binary_.constant(OpConstantComposite, stored_type(element), parts));
+    elements.push_back(parts.size() == 1 ? parts.front()
+                                         : binary_.constant(OpConstantComposite, stored_type(element), parts));
   }
   return binary_.constant(OpConstantComposite, type, elements);
 }

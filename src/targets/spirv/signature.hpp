@@ -8,7 +8,8 @@
 
 namespace cubist::targets::spirv {
 
-/// One letter for each parameter of the kernel, then for each of `passes::tile_grid`'s, and then for the zero of `passes::hide_floats`.
+/// One letter for each parameter of the kernel, then for each of `passes::tile_grid`'s, and then for the zero of
+/// `passes::hide_floats`.
 enum class Parameter : char { Unused = 'x', Word = 'i', TwoWords = 'l', ReadBuffer = 'r', WrittenBuffer = 'w' };
 
 struct Signature {

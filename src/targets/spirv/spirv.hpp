@@ -8,8 +8,8 @@
 
 namespace cubist::targets::spirv {
 
-/// What a device has besides 8-, 16- and 64-bit integers, buffer addresses and the Vulkan memory model. The defaults are
-/// those of a common desktop GPU.
+/// What a device has besides 8-, 16- and 64-bit integers, buffer addresses and the Vulkan memory model. The defaults
+/// are those of a common desktop GPU.
 struct Capabilities {
   unsigned push_bytes = 128;
   bool float16 = true;

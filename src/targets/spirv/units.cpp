@@ -7,7 +7,9 @@ using namespace ir;
 using enum spv::Op;
 using spv::Capability;
 
-Id Emitter::built_in(spv::BuiltIn which) { return binary_.emit(OpLoad, word_type_, {binary_.input(which, word_type_)}); }
+Id Emitter::built_in(spv::BuiltIn which) {
+  return binary_.emit(OpLoad, word_type_, {binary_.input(which, word_type_)});
+}
 
 Id Emitter::varying_zero() {
   binary_.require(Capability::GroupNonUniform);

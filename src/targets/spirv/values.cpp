@@ -70,7 +70,8 @@ Id Emitter::gather(Id scalar, std::span<const Id> components) {
 
 Ids Emitter::scatter(Id scalar, Id vector, unsigned width) {
   Ids components(width, vector);
-  for (std::uint32_t i = 0; width > 1 && i < width; ++i) components[i] = binary_.emit(OpCompositeExtract, scalar, {vector, i});
+  for (std::uint32_t i = 0; width > 1 && i < width; ++i)
+    components[i] = binary_.emit(OpCompositeExtract, scalar, {vector, i});
   return components;
 }
 
@@ -153,7 +154,8 @@ Id Emitter::apply(const Instruction& instruction, Id type, Ids operands) {
 Id Emitter::cast(Id value, Type from, Type to) {
   const Id type = scalar_type(to);
   if (from.dtype() == to.dtype()) return value;
-  if (to.is_bool()) return binary_.emit(from.is_float() ? OpFUnordNotEqual : OpINotEqual, type, {value, constant(from, 0)});
+  if (to.is_bool())
+    return binary_.emit(from.is_float() ? OpFUnordNotEqual : OpINotEqual, type, {value, constant(from, 0)});
   if (from.is_bool()) {
     return binary_.emit(OpSelect, type, {value, constant(to, convert(DType::Bool, to.dtype(), 1)), constant(to, 0)});
   }
@@ -167,8 +169,10 @@ Id Emitter::resize(Id value, Type from, Type to) {
   const unsigned had = size_bits(from);
   const unsigned wanted = size_bits(to);
   const bool extends_sign = from.is_signed() && wanted > had;
-  if (extends_sign && had < 32) value = binary_.emit(OpBitFieldSExtract, word_type_, {value, binary_.u32(0), binary_.u32(had)});
-  if ((had == 64) != (wanted == 64)) value = binary_.emit(extends_sign ? OpSConvert : OpUConvert, scalar_type(to), {value});
+  if (extends_sign && had < 32)
+    value = binary_.emit(OpBitFieldSExtract, word_type_, {value, binary_.u32(0), binary_.u32(had)});
+  if ((had == 64) != (wanted == 64))
+    value = binary_.emit(extends_sign ? OpSConvert : OpUConvert, scalar_type(to), {value});
   if (wanted < 32 && (extends_sign || wanted < had)) {
     value = binary_.emit(OpBitwiseAnd, word_type_, {value, binary_.u32(low_mask(wanted))});
   }
