@@ -64,8 +64,7 @@ void OnEachIsa::SetUp() {
     if (GetParam() > backends::cpu::choose_isa()) GTEST_SKIP() << "this processor lacks " << name(GetParam());
     driver_ = backends::cpu::open_driver(GetParam());
   } catch (const DeviceError& error) {
-    const char* required = std::getenv("CUBIST_REQUIRE_DEVICES");
-    if (required && contains(required, "cpu")) FAIL() << error.what();
+    if (is_required("cpu")) FAIL() << error.what();
     GTEST_SKIP() << error.what();
   }
 }

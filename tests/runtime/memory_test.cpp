@@ -20,7 +20,7 @@ protected:
     if (on_check()) GTEST_SKIP() << "the check device never reuses memory";
   }
   void TearDown() override {
-    if (IsSkipped()) return;
+    if (!has_device()) return;
     device().limit_memory(SIZE_MAX);
     device().trim_memory();
   }

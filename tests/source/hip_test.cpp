@@ -65,8 +65,7 @@ protected:
   void SetUp() override {
     const std::string reason = error_of([] { Compiler::get(); });
     if (reason == "no error") return;
-    const char* required = std::getenv("CUBIST_REQUIRE_DEVICES");
-    if (required && contains(required, "hiprtc")) FAIL() << reason;
+    if (is_required("hiprtc")) FAIL() << reason;
     GTEST_SKIP() << reason;
   }
 };

@@ -10,8 +10,7 @@ void OnDevice::SetUp() {
   try {
     queue_.emplace(Device::open(GetParam()));
   } catch (const DeviceError& error) {
-    const char* required = std::getenv("CUBIST_REQUIRE_DEVICES");
-    if (required && contains(required, GetParam())) FAIL() << error.what();
+    if (is_required(GetParam())) FAIL() << error.what();
     GTEST_SKIP() << error.what();
   }
 }
@@ -24,6 +23,11 @@ std::vector<std::string> backend_names() {
   std::vector<std::string> names;
   for (const backends::Backend& backend : backends::all()) names.emplace_back(backend.name);
   return names;
+}
+
+bool is_required(const std::string& name) {
+  const char* list = std::getenv("CUBIST_REQUIRE_DEVICES");
+  return list && contains("," + std::string(list) + ",", "," + name + ",");
 }
 
 testing::AssertionResult contains(const std::string& text, std::string_view part) {

@@ -17,6 +17,7 @@ class OnDevice : public testing::TestWithParam<std::string> {
 protected:
   void SetUp() override;
 
+  bool has_device() const { return queue_.has_value(); }
   const Queue& queue() const { return *queue_; }
   /// The `check` device throws where the others read 0, drop a write or divide by zero.
   static bool on_check() { return GetParam() == "check"; }
@@ -31,6 +32,9 @@ private:
 };
 
 std::vector<std::string> backend_names();
+
+/// Whether CUBIST_REQUIRE_DEVICES lists the name.
+bool is_required(const std::string& name);
 
 /// The message of the Error that `action` throws, or "no error".
 template <class Action>
