@@ -21,6 +21,7 @@ public:
   explicit VulkanDriver(const Adapter& adapter)
       : gpu_(Gpu::open(adapter)), properties_(adapter.properties), capabilities_(adapter.capabilities) {
     measure();
+    gpu_.close_at_exit();
   }
 
   const DeviceProperties& properties() const override { return properties_; }

@@ -10,20 +10,19 @@ constexpr std::chrono::microseconds submission_delay{100};
 
 }  // namespace
 
-Gpu& Gpu::open(const Adapter& adapter) {
+Gpu& Gpu::open(const Adapter& adapter) { return *new Gpu(adapter); }
+
+void Gpu::close_at_exit() {
   struct Registry {
     std::mutex mutex;
     std::vector<Gpu*> gpus;
   };
   static auto* const registry = new Registry;
-  Gpu& gpu = *new Gpu(adapter);
   const std::scoped_lock lock(registry->mutex);
-  registry->gpus.push_back(&gpu);
-  // Set after the driver's own handlers, this runs before them.
+  registry->gpus.push_back(this);
   std::atexit([] {
     for (Gpu* each : registry->gpus) each->close();
   });
-  return gpu;
 }
 
 Gpu::Gpu(const Adapter& described)

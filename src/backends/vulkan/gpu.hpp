@@ -12,6 +12,9 @@ namespace cubist::backends::vulkan {
 class Gpu {
 public:
   static Gpu& open(const Adapter& adapter);
+  /// Has the work in flight finished when the process exits. Call it once some work has run: drivers and layers make
+  /// their statics at first use, and only those made by now outlive this.
+  void close_at_exit();
 
   /// A recorder with no work, for one stream, until it is given back.
   Recorder& take_recorder();

@@ -211,6 +211,8 @@ bool is_exact(const Op& op, const Arithmetic& arithmetic) {
   case Opcode::Fma: return arithmetic.of(type).fma;
   case Opcode::Div: return arithmetic.of(type).division || may_estimate;
   case Opcode::Sqrt: return arithmetic.of(type).sqrt || may_estimate;
+  // Lavapipe on AVX2 truncates an f64 as if it had the range of an f32.
+  case Opcode::Trunc: return type.dtype() != DType::F64;
   case Opcode::Cast: return !op.result()->type.is_integer() || (op.flags & InDomain) != 0;
   default: return true;
   }
@@ -228,6 +230,7 @@ Value* expand_exact_op(Builder& builder, const Op& op) {
   switch (op.code) {
   case Opcode::Div: return divide(x, operand(1), in_domain);
   case Opcode::Sqrt: return sqrt(x);
+  case Opcode::Trunc: return copysign(abs(x).apply(Opcode::Floor), x);
   case Opcode::Fma:
     return is_f32(x) ? fma_f32(x, operand(1), operand(2))
                      : call({"", "fma_f64", fma_f64}, {x, operand(1), operand(2)})[0];
