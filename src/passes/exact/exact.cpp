@@ -187,6 +187,12 @@ std::vector<Expr> fma_f64(Parameters operands) {
   return {select(has_product, select(addend_rules, c, select(sum == 0.0, 0.0, scaled)), a * b + c)};
 }
 
+/// From 2^52 on, f64s are whole, so a sum there rounds to even.
+Expr round_f64(Expr x) {
+  const Expr magnitude = abs(x);
+  return copysign(select(magnitude < 0x1p52, magnitude + 0x1p52 - 0x1p52, magnitude), x);
+}
+
 Expr cast_saturating(Expr x, Type to) {
   const unsigned value_bits = to.scalar_bits() - (to.is_signed() ? 1 : 0);
   const double limit = std::ldexp(1.0, static_cast<int>(value_bits));
@@ -211,7 +217,8 @@ bool is_exact(const Op& op, const Arithmetic& arithmetic) {
   case Opcode::Fma: return arithmetic.of(type).fma;
   case Opcode::Div: return arithmetic.of(type).division || may_estimate;
   case Opcode::Sqrt: return arithmetic.of(type).sqrt || may_estimate;
-  // Lavapipe on AVX2 truncates an f64 as if it had the range of an f32.
+  // Lavapipe on AVX2 gets these two wrong on f64.
+  case Opcode::Round:
   case Opcode::Trunc: return type.dtype() != DType::F64;
   case Opcode::Cast: return !op.result()->type.is_integer() || (op.flags & InDomain) != 0;
   default: return true;
@@ -230,6 +237,7 @@ Value* expand_exact_op(Builder& builder, const Op& op) {
   switch (op.code) {
   case Opcode::Div: return divide(x, operand(1), in_domain);
   case Opcode::Sqrt: return sqrt(x);
+  case Opcode::Round: return round_f64(x);
   case Opcode::Trunc: return copysign(abs(x).apply(Opcode::Floor), x);
   case Opcode::Fma:
     return is_f32(x) ? fma_f32(x, operand(1), operand(2))
