@@ -8,7 +8,7 @@
 namespace cubist {
 
 class Device;
-class Queue;
+class Queue;  // NOLINT(bugprone-forward-declaration-namespace): WebGPU has a Queue too
 
 namespace detail {
 

@@ -251,8 +251,8 @@ void Replay::settle(const Landing& landing) {
     land(*closed_.front().block, landing);
     if (!landing.at_end) pass_through(outermost_loop);
 
-    for (std::size_t i = 0; i < closed_.size(); ++i) {
-      Block& block = *closed_[i].block;
+    for (const auto& closed : closed_) {
+      Block& block = *closed.block;
       block.stays |= landing.node && outermost_loop == none;
       const bool is_unusual_arm = belongs_to(block, Kind::Choice) && &block != &block.owner->usual_arm();
       const bool jumped =

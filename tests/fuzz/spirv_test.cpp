@@ -12,6 +12,7 @@ namespace cubist::fuzz {
 namespace {
 
 bool is_valid(const targets::Code& code) {
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed
   std::FILE* validator = popen("spirv-val --target-env vulkan1.3 -", "w");
   if (!validator) return false;
   std::fwrite(code.text.data(), 1, code.text.size(), validator);
@@ -19,6 +20,7 @@ bool is_valid(const targets::Code& code) {
 }
 
 TEST(SpirvValidator, AcceptsRandomKernels) {
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed
   if (std::system("command -v spirv-val >/dev/null") != 0) GTEST_SKIP() << "spirv-val is not on the PATH";
   for_each_seed(40, [&](std::uint64_t seed) {
     const auto module = ir::parse(generate(seed).ir);

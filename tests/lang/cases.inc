@@ -1,6 +1,7 @@
 // Small kernels that are compiled twice: traced, and on plain numbers. Each has `Slice<int> a` and `I32 n`.
 // RIGHT ones must mean what they do in C++. REFUSED ones must fail with a message that has the given text.
 // clang-format off
+// NOLINTBEGIN(bugprone-*, performance-*, readability-*): these are the awkward ways in which people write
 
 struct Pair { I32 x, y; };
 
@@ -163,3 +164,4 @@ REFUSED(reference_that_outlives_its_arm, "which has ended") { I32* p = std::addr
 REFUSED(exception_caught_outside_an_arm, "an exception left this device block") { try { if_ (n > 2) { a[0] = 1; throw 1; } a[1] = 2; } catch (int) { a[2] = 3; } }
 REFUSED(exception_out_of_the_kernel, "(from the user)") { for (auto i : range(n)) if_ (a[i] > 99) throw std::runtime_error("from the user"); }
 RIGHT(exception_caught_inside_an_arm) { if_ (n > 2) { try { a[0] = 1; throw 1; } catch (int) { a[2] = 3; } } }
+// NOLINTEND(bugprone-*, performance-*, readability-*)

@@ -60,6 +60,7 @@ void Gpu::give_back(Recorder& recorder) noexcept {
 std::vector<Recorder*> Gpu::recorders() {
   const std::scoped_lock lock(mutex_);
   std::vector<Recorder*> all;
+  all.reserve(recorders_.size());
   for (Recorder& recorder : recorders_) all.push_back(&recorder);
   return all;
 }

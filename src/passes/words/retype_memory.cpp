@@ -274,6 +274,7 @@ private:
   static Value* route(Builder& builder, const Op& op, const Memory& memory) {
     if (!memory.host) return Rebuilder(builder, op, memory, memory).rebuild();
     std::vector<std::int64_t> cases;
+    cases.reserve(memory.other_hosts.size());
     for (const auto& [number, host] : memory.other_hosts) cases.push_back(number);
     Op& choice = builder.create_switch(memory.host, cases);
     for (std::size_t i = 0; i <= cases.size(); ++i) {

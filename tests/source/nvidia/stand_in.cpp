@@ -1,6 +1,7 @@
 // A stand-in for the HIP runtime and hiprtc that hands the work to NVIDIA's driver and NVRTC. With it, the device tests
 // run the `hip` backend and its source, unchanged, on a GPU that poses as a gfx1100.
 #include <array>
+#include <bit>
 #include <tuple>
 
 #include "backends/cuda/api.hpp"
@@ -38,8 +39,7 @@ using Word = std::uintptr_t;
 /// For a function that takes at most six integers or pointers, which travel in the same registers whatever their types.
 template <class Function>
 Result pass_on(Function* function, const std::array<Word, 6>& words) {
-  return std::apply(reinterpret_cast<Result (*)(Word, Word, Word, Word, Word, Word)>(reinterpret_cast<void*>(function)),
-                    words);
+  return std::apply(std::bit_cast<Result (*)(Word, Word, Word, Word, Word, Word)>(function), words);
 }
 
 void* nvrtc(const char* symbol) {
