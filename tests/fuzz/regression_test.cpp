@@ -26,6 +26,26 @@ kernel "fuzz"(%0: ptr<global, [u32]>, %1: ptr<global, [u32x3]>) {
   store %0, u32(0), true, %4
   return
 })"},
+    {"a quotient with a constant 0 in it is not 0", R"(
+// cubes 1 1 1
+// block u32 192 0
+// arguments 0+72
+cubist 1
+launch units(1, 1, 1) plane(32)
+
+kernel "fuzz"(%0: ptr<global, [u32]>) {
+  %1 = absolute_pos {axis = linear}
+  %2 = cast %1 : f32
+  %3 = div f32(0), %2
+  %4 = not_equal %3, %3
+  %5 = cast %4 : u32
+  store %0, u32(0), true, %5
+  %6 = add %2, f32(1)
+  %7 = div %6, f32(0)
+  %8 = reinterpret %7 : u32
+  store %0, u32(1), true, %8
+  return
+})"},
 };
 
 void expect_agreement(const std::string& subject) {

@@ -37,7 +37,8 @@ bool needs_hiding(const Op& user, std::size_t position, Liberties liberties) {
   if (user.code == Opcode::Fma && position == 0 && has_known_values(operand) && has_known_values(*user.operands[1])) {
     return true;
   }
-  if (liberties == Liberties::ConstantProducts || !operand.type.is_float()) return false;
+  if (!operand.type.is_float()) return false;
+  if (liberties == Liberties::Constants) return user.code == Opcode::Div && is_exact_arithmetic(user);
   if (operand.is_constant()) return !is_normal(operand) && (operand.bits != 0 || is_exact_arithmetic(user));
   return is_exact_arithmetic(user) && (user.code != Opcode::Fma || is_sum_or_product(operand));
 }

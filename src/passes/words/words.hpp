@@ -37,7 +37,8 @@ void widen_narrow_values(ir::Module& module);
 
 /// What a driver's compiler may do to floats.
 enum class Liberties : std::uint8_t {
-  ConstantProducts,  ///< It rounds the product in an `fma` of two constants.
+  /// It rounds the product in an `fma` of two constants, and takes a quotient with a constant 0 in it for 0.
+  Constants,
   Any,
 };
 

@@ -38,7 +38,7 @@ void lower(ir::Module& module, const Capabilities& capabilities) {
   passes::expand_ops(module, "SPIR-V", native);
   const passes::Arithmetic& arithmetic = capabilities.arithmetic;
   const bool is_strict = arithmetic.f16.identities && arithmetic.f32.identities && arithmetic.f64.identities;
-  passes::hide_floats(module, is_strict ? passes::Liberties::ConstantProducts : passes::Liberties::Any);
+  passes::hide_floats(module, is_strict ? passes::Liberties::Constants : passes::Liberties::Any);
   if (!capabilities.maximal_reconvergence) each("pin_plane_ops", passes::pin_plane_ops);
   passes::lower_jumps(module);
   each("eliminate_dead_code", passes::eliminate_dead_code);
