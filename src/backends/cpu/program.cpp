@@ -39,7 +39,9 @@ std::byte* scratch(std::size_t bytes) {
 
 }  // namespace
 
-void CpuProgram::run(const Dim3& cubes, const std::uint64_t* arguments, std::uint64_t begin, std::uint64_t end) const {
+// UndefinedBehaviorSanitizer would look for the callee's type in the bytes before it, where no page may be mapped.
+__attribute__((no_sanitize("undefined"))) void CpuProgram::run(const Dim3& cubes, const std::uint64_t* arguments,
+                                                               std::uint64_t begin, std::uint64_t end) const {
   std::byte* const space = scratch_bytes_ == 0 ? nullptr : scratch(scratch_bytes_);
   const StandardFloats floats;
   const auto width = static_cast<std::uint64_t>(cubes.x);

@@ -12,7 +12,7 @@ constexpr std::string_view fixed_metadata = "!0 = !{!\"cubist\"}\n!1 = !{!\"bran
 
 std::string scalar_literal(Type type, std::uint64_t bits) {
   if (type.is_bool()) return (bits & 1) != 0 ? "true" : "false";
-  const std::int64_t number = ir::sign_extend(bits, type.bits);
+  const std::int64_t number = ir::sign_extend(bits, std::min<unsigned>(type.bits, 64));
   if (type.is_float()) return text_of("bitcast (i", type.bits, " ", number, " to ", type, ")");
   return std::to_string(number);
 }
