@@ -31,6 +31,7 @@ constexpr std::array trials{
     Trial{Opcode::Add, &FloatUnit::subnormals},
     Trial{Opcode::Mul, &FloatUnit::subnormals},
     Trial{Opcode::Cast, &FloatUnit::subnormals},  // Of a product in f32. The way back is part of every f16 trial.
+    Trial{Opcode::Less, &FloatUnit::subnormals},
     Trial{Opcode::Fma, &FloatUnit::fma},
     Trial{Opcode::Div, &FloatUnit::division},
     Trial{Opcode::Sqrt, &FloatUnit::sqrt},
@@ -124,12 +125,16 @@ FloatUnit judge(DType type, std::span<const Case> rows) {
     for (const Case& row : rows) {
       ScalarOperands x = operands_for(trials[t], row.operands, std::uint64_t{0});
       for (std::uint64_t& bits : x) bits = convert(stored, type, bits);
-      const std::uint64_t exact = evaluate(code, type, type, x);
+      const DType result = code == Opcode::Less ? DType::Bool : type;
+      const std::uint64_t exact = convert(result, type, evaluate(code, type, result, x));
+      const bool has_tiny = is_tiny(exact) || std::any_of(x.begin(), x.end(), is_tiny);
       // Hardware that flushes subnormals is judged on the rest.
-      if (!unit.subnormals && (is_tiny(exact) || std::any_of(x.begin(), x.end(), is_tiny))) continue;
+      if (!unit.subnormals && has_tiny) continue;
       const std::uint64_t found = row.results[t] & low_mask(Type(stored).scalar_bits());
       const bool both_nan = std::isnan(decode_float(type, exact)) && std::isnan(decode_float(stored, found));
-      if (found != convert(type, stored, exact) && !both_nan) unit.*trials[t].finding = false;
+      if (found == convert(type, stored, exact) || both_nan) continue;
+      // Software cannot do better at a tolerable cost where `fma` is exact but for that.
+      (code == Opcode::Fma && has_tiny ? unit.subnormals : unit.*trials[t].finding) = false;
     }
   }
   return unit;

@@ -121,7 +121,7 @@ void Batch::finish() {
 }
 
 std::vector<std::uint8_t> Batch::launch(backends::Driver& driver, Module& module) const {
-  const auto program = driver.load(driver.translate(module));
+  const auto program = driver.load(driver.assemble(driver.translate(module)));
   const auto stream = driver.create_stream();
   std::array<backends::Address, 2> slots{};
   for (std::size_t i = 0; i < slots.size(); ++i) {

@@ -79,7 +79,7 @@ using Prepare = FunctionRef<void(ir::Module&)>;
 Contents run(Driver& driver, const Case& test, Contents contents, Prepare prepare) {
   const auto module = ir::parse(test.ir, "case");
   prepare(*module);
-  const auto program = driver.load(driver.translate(*module));
+  const auto program = driver.load(driver.assemble(driver.translate(*module)));
 
   const Allocations blocks(driver, test);
   std::vector<std::uint64_t> slots;

@@ -46,6 +46,43 @@ kernel "fuzz"(%0: ptr<global, [u32]>) {
   store %0, u32(1), true, %8
   return
 })"},
+    {"a 64-bit index that depends on the parity of the lane", R"(
+// cubes 1 1 1
+// block u32 1344 713
+// block u32 2368 61
+// arguments 0+96 288 1+64 288
+cubist 1
+launch units(2, 1, 1) plane(32) wide aligned
+
+kernel "fuzz"(%0: ptr<global, [u32]>, %1: u64, %2: ptr<global, [u32]>, %3: u64) {
+  %4 = lane_pos
+  %5 = cast %4 : u64
+  %6 = add %3, %5
+  %7 = rem %6, u64(2)
+  %8 = mul %7, u64(288)
+  store %2, %8, true, %4
+  %9 = unit_pos {axis = linear}
+  %10 = cast %9 : u64
+  %11 = rem %10, %1
+  %12 = load %0, %11, true : u32
+  %13 = unit_pos
+  %14 = cast %13 : u64
+  store %2, %14, true, %12
+  return
+})"},
+    {"negation keeps the payload of a NaN", R"(
+// cubes 1 1 1
+// block u32 192 0
+// arguments 0+72 2143289341
+cubist 1
+launch units(1, 1, 1) plane(32)
+
+kernel "fuzz"(%0: ptr<global, [u32]>, %1: f32) {
+  %2 = neg %1
+  %3 = reinterpret %2 : u32
+  store %0, u32(0), true, %3
+  return
+})"},
 };
 
 void expect_agreement(const std::string& subject) {

@@ -72,7 +72,7 @@ void expect_exact(backends::Driver& driver, Opcode code, DType type, std::size_t
   passes::expand_ops(*module, "test", [&](const Op& op) { return passes::is_exact(op, {unit, unit, unit}); });
 
   std::vector<Row> rows = hard_operands(type, code, count);
-  const auto program = driver.load(driver.translate(*module));
+  const auto program = driver.load(driver.assemble(driver.translate(*module)));
   const auto stream = driver.create_stream();
   const backends::Address memory = driver.allocate(count * sizeof(Row));
   stream->write(memory, rows.data(), count * sizeof(Row));
@@ -123,6 +123,11 @@ std::uint64_t evaluate_unfused(Opcode code, DType type, DType result, const Scal
   return evaluate(Opcode::Add, type, type, {evaluate(Opcode::Mul, type, type, x), x[2]});
 }
 
+template <Opcode flushing>
+std::uint64_t evaluate_flushing_only(Opcode code, DType type, DType result, const ScalarOperands& x) {
+  return (code == flushing ? evaluate_flushing : evaluate)(code, type, result, x);
+}
+
 TEST(Measuring, FindsEachFaultOfADevice) {
   const auto findings = [](backends::check::Evaluate* hardware) {
     const auto driver = backends::check::open({.watch_memory = false, .evaluate = hardware});
@@ -131,6 +136,8 @@ TEST(Measuring, FindsEachFaultOfADevice) {
   };
   EXPECT_EQ(findings(evaluate), (std::array{true, true, true, true}));
   EXPECT_EQ(findings(evaluate_flushing), (std::array{false, true, true, true}));
+  EXPECT_EQ(findings(evaluate_flushing_only<Opcode::Fma>), (std::array{false, true, true, true}));
+  EXPECT_EQ(findings(evaluate_flushing_only<Opcode::Less>), (std::array{false, true, true, true}));
   EXPECT_EQ(findings(evaluate_unfused), (std::array{true, false, true, true}));
   EXPECT_EQ(findings(evaluate_roughly), (std::array{true, true, false, true}));
 }

@@ -194,7 +194,7 @@ TEST(Borrowing, WorksInPlaceOnTheCpu) {
 TEST_P(Transfers, ShareTensorsThroughDlpack) {
   const Queue& q = queue();
   const std::size_t before = q.device().memory().buffers;
-  if (!features().host_memory && GetParam() != "cuda") {
+  if (GetParam() == "vulkan" || GetParam() == "webgpu") {
     EXPECT_ERROR("DLPack cannot describe the memory of", to_dlpack(q, Tensor<unsigned>(q.upload(count_up(6)), {2, 3})));
   } else {
     DLManagedTensor* shared = to_dlpack(q, Tensor<unsigned>(q.upload(count_up(6)), {2, 3}).flipped(1).permuted({1, 0}));

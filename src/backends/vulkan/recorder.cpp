@@ -105,18 +105,19 @@ void Recorder::open_batch() {
   if (failure_) std::rethrow_exception(failure_);
   if (in_flight_.size() >= max_in_flight) await(submitted_ - max_in_flight + 1);
   if (!in_flight_.empty()) retire_batches(batches_done());
-  if (spare_commands_.empty()) {
+  // Each buffer takes its turn, so that the memory which they keep levels off early and not at the first long stall.
+  if (spare_commands_.size() + in_flight_.size() < max_in_flight) {
     const VkCommandBufferAllocateInfo info{
         .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = pool_, .commandBufferCount = 1};
     VkCommandBuffer commands = nullptr;
     check(api_.AllocateCommandBuffers(api_.device, &info, &commands), recording);
-    spare_commands_.push_back(commands);
+    spare_commands_.push_front(commands);
   }
   const VkCommandBufferBeginInfo once{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
                                       .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
-  check(api_.BeginCommandBuffer(spare_commands_.back(), &once), recording);
-  open_.commands = spare_commands_.back();
-  spare_commands_.pop_back();
+  check(api_.BeginCommandBuffer(spare_commands_.front(), &once), recording);
+  open_.commands = spare_commands_.front();
+  spare_commands_.pop_front();
   gpu_.start_timer();
 }
 

@@ -97,7 +97,7 @@ private:
   Batch open_;  ///< With no commands while none is open.
   std::deque<Batch> in_flight_;
   std::uint64_t submitted_ = 0;
-  std::vector<VkCommandBuffer> spare_commands_;
+  std::deque<VkCommandBuffer> spare_commands_;
   std::vector<Query> spare_queries_;
   /// Why a batch was never submitted. All later work fails with it.
   std::exception_ptr failure_;

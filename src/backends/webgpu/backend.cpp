@@ -26,7 +26,7 @@ const std::vector<Found>& adapters() {
   static const auto* const all = [] {
     const InstanceOptions options{.backends = vulkan_metal_and_direct3d, .flags = discard_labels};
     const InstanceDescriptor descriptor{&options};
-    Instance* instance = api().create_instance(&descriptor);
+    static Instance* const instance = api().create_instance(&descriptor);
     std::vector<Adapter*> handles(api().list_adapters(instance, nullptr, nullptr));
     api().list_adapters(instance, nullptr, handles.data());
     auto* found = new std::vector<Found>;

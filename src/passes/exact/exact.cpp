@@ -28,7 +28,11 @@ Expr exponent_field(Expr x) { return as_signed(magnitude_bits(x) >> Format(x).fr
 /// Neither zero, infinite nor NaN. It reads the bits, so a subnormal counts on any hardware.
 Expr is_ordinary(Expr x) { return magnitude_bits(x) - 1 < infinity_bits(Format(x)) - 1; }
 
-Expr is_moderate(Expr magnitude) { return (magnitude >= 1 / moderate_magnitude) & (magnitude <= moderate_magnitude); }
+/// False for a negative number.
+Expr is_moderate(Expr x) {
+  const std::uint64_t least = encode_float(x.type().dtype(), 1 / moderate_magnitude);
+  return to_bits(x) - least <= encode_float(x.type().dtype(), moderate_magnitude) - least;
+}
 
 /// The magnitude of an ordinary number, as a significand in [1, 2) and a biased exponent.
 struct Unpacked {
@@ -94,8 +98,8 @@ Expr divide(Expr a, Expr b, bool in_domain) {
   const Expr top = abs(a);
   Expr quotient = by_constant ? divide_by_constant(top, constant) : divide_moderate(top, abs(b));
   if (!in_domain) {
-    Expr usual = is_moderate(top) | (magnitude_bits(a) == 0);
-    if (!by_constant) usual = usual & is_moderate(abs(b));
+    Expr usual = is_moderate(from_bits(magnitude_bits(a))) | (magnitude_bits(a) == 0);
+    if (!by_constant) usual = usual & is_moderate(from_bits(magnitude_bits(b)));
     quotient =
         unless_rare(usual, quotient, [&] { return call({"divide_f32", "divide_f64", divide_magnitudes}, {a, b})[0]; });
   }

@@ -9,7 +9,8 @@ namespace cubist::passes {
 
 /// What a device's own instructions on one float type get right. Sums and products of normal numbers always are.
 struct FloatUnit {
-  /// Sums, products and conversions take and give subnormals.
+  /// Every instruction takes and gives subnormals. NVIDIA's Vulkan driver keeps them in f32 sums and products, but not
+  /// in comparisons or `fma`.
   bool subnormals = true;
   bool fma = true;
   bool division = true;

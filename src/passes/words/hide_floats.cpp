@@ -32,13 +32,21 @@ bool has_known_values(const Value& value) {
   return value.is_constant() || (choice && (choice->operands[1]->is_constant() || choice->operands[2]->is_constant()));
 }
 
+/// Whether the operand may be the upper bound of a clamp to [0, 1].
+bool is_bound_of_one(const Op& user, const Value& operand) {
+  const bool compares = user.code == Opcode::Less || user.code == Opcode::LessEqual;
+  return compares && operand.is_constant() && decode_float(operand.type.dtype(), operand.bits) == 1;
+}
+
 bool needs_hiding(const Op& user, std::size_t position, Liberties liberties) {
   const Value& operand = *user.operands[position];
   if (user.code == Opcode::Fma && position == 0 && has_known_values(operand) && has_known_values(*user.operands[1])) {
     return true;
   }
   if (!operand.type.is_float()) return false;
-  if (liberties == Liberties::Constants) return user.code == Opcode::Div && is_exact_arithmetic(user);
+  if (liberties == Liberties::Constants) {
+    return is_exact_arithmetic(user) && (user.code == Opcode::Div || is_bound_of_one(user, operand));
+  }
   if (operand.is_constant()) return !is_normal(operand) && (operand.bits != 0 || is_exact_arithmetic(user));
   return is_exact_arithmetic(user) && (user.code != Opcode::Fma || is_sum_or_product(operand));
 }

@@ -37,7 +37,8 @@ void widen_narrow_values(ir::Module& module);
 
 /// What a driver's compiler may do to floats.
 enum class Liberties : std::uint8_t {
-  /// It rounds the product in an `fma` of two constants, and takes a quotient with a constant 0 in it for 0.
+  /// It rounds the product in an `fma` of two constants, takes a quotient with a constant 0 in it for 0, and takes any
+  /// clamp to [0, 1] for a saturation, which turns NaN into 0.
   Constants,
   Any,
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/evaluate.hpp"
-#include "ir/walk.hpp"
+#include "passes/analysis/float_bits.hpp"
 #include "support/fail.hpp"
 
 namespace cubist::targets::ptx {
@@ -11,11 +11,6 @@ namespace cubist::targets::ptx {
 using namespace ir;
 
 namespace {
-
-bool reads_numbers(const Op& op) {
-  const bool only_signs = op.code == Opcode::Neg || op.code == Opcode::Abs || op.code == Opcode::CopySign;
-  return op.has(Each) && op.info().effects == Pure && op.code != Opcode::Select && !only_signs;
-}
 
 /// A file name that is safe between quotes.
 std::string quotable(std::string_view name) {
@@ -65,13 +60,8 @@ Emitter::Emitter(const Function& printed, Symbols& module_symbols)
     : function(printed),
       symbols(module_symbols),
       registers_(printed.value_count()),
-      bits_matter_(printed.value_count()),
-      read_only_(passes::find_read_only(printed)) {
-  walk(function, [&](const Op& op) {
-    if (reads_numbers(op)) return;
-    for (const Value* operand : op.operands) bits_matter_[operand->id] = true;
-  });
-}
+      bits_matter_(passes::find_bits_that_matter(printed)),
+      read_only_(passes::find_read_only(printed)) {}
 
 std::span<Operand> Emitter::allocate(const Value* value) {
   const unsigned count = register_count(value->type);

@@ -1,6 +1,7 @@
 #include "targets/spirv/spirv.hpp"
 
 #include "ir/walk.hpp"
+#include "passes/analysis/float_bits.hpp"
 #include "passes/expand/plane.hpp"
 #include "passes/shader/shader.hpp"
 #include "passes/vectors/vectors.hpp"
@@ -15,6 +16,15 @@ constexpr auto maximally_reconverges = static_cast<spv::ExecutionMode>(6023);
 
 /// Less than a word is worth keeping only where other units may be writing beside it.
 bool is_storable(ir::Type element, ir::Space space) { return element.size() >= 4 || space == ir::Space::Shared; }
+
+/// The instructions cost nothing, and stay where only a number is read from them.
+void change_signs_in_bits(ir::Function& function) {
+  const std::vector<bool> bits_matter = passes::find_bits_that_matter(function);
+  ir::rewrite(function, [&](ir::Builder& builder, ir::Op& op) -> ir::Value* {
+    if (op.code != ir::Opcode::Neg && op.code != ir::Opcode::Abs) return nullptr;
+    return bits_matter[op.result()->id] ? passes::expand_float_op(builder, op) : nullptr;
+  });
+}
 
 void lower(ir::Module& module, const Capabilities& capabilities) {
   const auto native = [&](const ir::Op& op) { return is_native(op, capabilities); };
@@ -34,6 +44,7 @@ void lower(ir::Module& module, const Capabilities& capabilities) {
   passes::retype_arrays(module, is_storable);
   passes::tile_grid(module);
   passes::clean_up(module);
+  each("change_signs_in_bits", change_signs_in_bits);
   // The steps since the first expansion may have made ops that are not native.
   passes::expand_ops(module, "SPIR-V", native);
   const passes::Arithmetic& arithmetic = capabilities.arithmetic;

@@ -25,9 +25,9 @@ inline bool operator==(Half a, Half b) { return float(a) == float(b); }
 inline bool operator<(Half a, Half b) { return float(a) < float(b); }
 inline bool operator<=(Half a, Half b) { return float(a) <= float(b); }
 
-// By comparisons, since ptxas takes max(min(x, 1), 0) for a saturation.
+// Not inline, since ptxas takes max(min(x, 1), 0) for a saturation.
 inline bool is_below(double a, double b) { return a < b || (a == b && __double_as_longlong(a) < 0); }
-template <class T> T min(T a, T b) { return !(b == b) || is_below(a, b) ? a : b; }
+template <class T> __noinline__ T min(T a, T b) { return !(b == b) || is_below(a, b) ? a : b; }
 template <class T> T max(T a, T b) { return !(b == b) || is_below(b, a) ? a : b; }
 inline Half min(Half a, Half b) { return Half(min(float(a), float(b))); }
 inline Half max(Half a, Half b) { return Half(max(float(a), float(b))); }
