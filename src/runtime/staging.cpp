@@ -12,9 +12,8 @@ namespace {
 constexpr std::size_t chunk_bytes = std::size_t{1} << 20;
 /// Less than this is copied before another thread has woken.
 constexpr std::size_t bytes_per_thread = std::size_t{4} << 20;
-/// Drivers write as fast as one thread can, but read more slowly.
-constexpr std::size_t least_staged_write = 2 * bytes_per_thread;
-constexpr std::size_t least_staged_read = std::size_t{2} << 20;
+/// One thread does no better than the driver.
+constexpr std::size_t least_staged = 2 * bytes_per_thread;
 
 struct Piece {
   std::size_t offset;
@@ -75,7 +74,7 @@ void* Staging::claim(Chunk& chunk) {
 }
 
 void Staging::write(backends::Stream& stream, backends::Address to, const void* from, std::size_t bytes) {
-  if (bytes < least_staged_write || driver_.is_pinned(from)) return stream.write(to, from, bytes);
+  if (bytes < least_staged || driver_.is_pinned(from)) return stream.write(to, from, bytes);
   Transfer transfer(stream, bytes);
   share(bytes, [&](Pair& pair) {
     for (Piece piece = transfer.take(); piece.size > 0; piece = transfer.take()) {
@@ -88,7 +87,7 @@ void Staging::write(backends::Stream& stream, backends::Address to, const void* 
 }
 
 void Staging::read(backends::Stream& stream, void* to, backends::Address from, std::size_t bytes) {
-  if (bytes < least_staged_read || driver_.is_pinned(to)) return stream.read(to, from, bytes);
+  if (bytes < least_staged || driver_.is_pinned(to)) return stream.read(to, from, bytes);
   Transfer transfer(stream, bytes);
   const auto ask = [&](Chunk& chunk) {
     const Piece piece = transfer.take();
