@@ -1,5 +1,10 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(cubist VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Compute kernels in plain C++, compiled at run time")
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "cubist needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}")
+endif()
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF) # There are none, and the scan preprocesses each file once more.
 
 option(CUBIST_BUILD_TOOLS "Build the cubist command" ${PROJECT_IS_TOP_LEVEL})
 option(CUBIST_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
@@ -24,7 +29,7 @@ find_library(CUBIST_XXHASH xxhash REQUIRED)
 file(GLOB_RECURSE cubist_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(cubist ${cubist_sources})
 add_library(cubist::cubist ALIAS cubist)
-target_compile_features(cubist PUBLIC cxx_std_20)
+target_compile_features(cubist PUBLIC cxx_std_23)
 target_include_directories(cubist PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_include_directories(cubist SYSTEM PUBLIC $<BUILD_INTERFACE:${CUBIST_DLPACK}>)
 target_include_directories(cubist SYSTEM PRIVATE ${CUBIST_VULKAN_HEADERS} ${CUBIST_SPIRV_HEADERS})

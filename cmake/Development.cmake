@@ -8,6 +8,13 @@ endif()
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${CUBIST_WERROR}>:-Werror>)
 
+# clang takes the standard library of the newest GCC under /usr, which need not be the g++ in use.
+execute_process(COMMAND g++ -print-libgcc-file-name OUTPUT_VARIABLE libgcc OUTPUT_STRIP_TRAILING_WHITESPACE)
+cmake_path(GET libgcc PARENT_PATH gcc_folder)
+set(clang_standard_library --gcc-install-dir=${gcc_folder})
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:${clang_standard_library}>)
+add_link_options($<$<CXX_COMPILER_ID:Clang>:${clang_standard_library}>)
+
 find_program(CUBIST_CCACHE ccache)
 if(CUBIST_CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CUBIST_CCACHE})
@@ -16,5 +23,5 @@ endif()
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=mold CUBIST_HAVE_MOLD)
 if(CUBIST_HAVE_MOLD)
-  add_link_options(-fuse-ld=mold)
+  set(CMAKE_LINKER_TYPE MOLD)
 endif()

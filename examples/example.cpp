@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <cstdio>
+#include <print>
 #include <random>
 
 #include <cubist/error.hpp>
@@ -37,10 +37,10 @@ void report(const Queue& queue, const std::string& what, double billions, const 
     queue.wait();
     seconds.push_back(std::chrono::duration<double>(Clock::now() - start).count());
   }
-  std::sort(seconds.begin(), seconds.end());
+  std::ranges::sort(seconds);
   const double median = seconds[seconds.size() / 2];
-  std::printf("%-34s on %-7s right %10.3f ms %10.4g %s\n", what.c_str(), queue.device().name().c_str(), median * 1e3,
-              billions / median, unit);
+  std::println("{:34} on {:7} right {:10.3f} ms {:10.4g} {}", what, queue.device().name(), median * 1e3,
+               billions / median, unit);
 }
 
 }  // namespace cubist::examples
@@ -50,7 +50,7 @@ int main() {
     cubist::examples::run(cubist::Queue());
     return 0;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "error: %s\n", error.what());
+    std::println(stderr, "error: {}", error.what());
     return 1;
   }
 }

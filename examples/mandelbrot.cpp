@@ -3,8 +3,8 @@
 #include <png.h>
 
 #include <cmath>
-#include <cstdio>
 #include <numeric>
+#include <print>
 
 #include "example.hpp"
 
@@ -43,7 +43,7 @@ void save_png(const char* path, const std::vector<std::uint8_t>& pixels, unsigne
   if (!png_image_write_to_file(&image, path, 0, pixels.data(), 0, nullptr)) {
     throw std::runtime_error(std::string("cannot write ") + path + ": " + image.message);
   }
-  std::printf("saved %s\n", path);
+  std::println("saved {}", path);
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ foreach(peer IN LISTS peers)
     OUTPUT ${folder}/${name}.cubin
     COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
     COMMAND ${CMAKE_COMMAND} -E copy ${peer} ${folder}
-    COMMAND ${CUBIST_NVCC} ${flags} -cubin -o ${folder}/${name}.cubin ${peer}
+    COMMAND ${CUBIST_NVCC} ${flags} -ccbin ${CMAKE_CUDA_HOST_COMPILER} -cubin -o ${folder}/${name}.cubin ${peer}
     DEPENDS ${peer}
     COMMAND_EXPAND_LISTS)
   list(APPEND cubins ${folder}/${name}.cubin)

@@ -19,7 +19,7 @@ using Clock = std::chrono::steady_clock;
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
 double median(std::vector<double>& times) {
-  std::sort(times.begin(), times.end());
+  std::ranges::sort(times);
   return times[times.size() / 2];
 }
 
@@ -30,8 +30,8 @@ Bench::Bench(int argc, char** argv) : filters_(argv + 1, argv + argc) {
 }
 
 bool Bench::wants(std::string_view name) const {
-  const auto is_in_name = [&](const std::string& part) { return name.find(part) != std::string_view::npos; };
-  return filters_.empty() || std::any_of(filters_.begin(), filters_.end(), is_in_name);
+  const auto is_in_name = [&](const std::string& part) { return name.contains(part); };
+  return filters_.empty() || std::ranges::any_of(filters_, is_in_name);
 }
 
 std::vector<double> Bench::compare(const Row& row, const std::vector<Contender>& contenders) {

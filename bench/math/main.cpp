@@ -154,7 +154,7 @@ public:
     if (ratios_.empty()) return;
     double logarithms = 0;
     for (const auto& ratio : ratios_) logarithms += std::log(ratio.first);
-    const auto [least, slowest] = *std::min_element(ratios_.begin(), ratios_.end());
+    const auto [least, slowest] = *std::ranges::min_element(ratios_);
     fmt::print("{}: geometric mean {:.2f}x of {} functions, least {:.2f}x ({})\n\n", name_,
                std::exp(logarithms / static_cast<double>(ratios_.size())), ratios_.size(), least, slowest);
   }

@@ -117,7 +117,7 @@ void compare_transfers(Bench& bench, const Queue& queue, std::size_t mebibytes, 
   row.name = "cuda read " + what;
   const auto read = [&] {
     const std::string fault = cubist::bench::mismatch(host, data, 0);
-    std::fill(host.begin(), host.end(), 0);
+    std::ranges::fill(host, 0);
     return fault;
   };
   read();

@@ -127,7 +127,7 @@ FloatUnit judge(DType type, std::span<const Case> rows) {
       for (std::uint64_t& bits : x) bits = convert(stored, type, bits);
       const DType result = code == Opcode::Less ? DType::Bool : type;
       const std::uint64_t exact = convert(result, type, evaluate(code, type, result, x));
-      const bool has_tiny = is_tiny(exact) || std::any_of(x.begin(), x.end(), is_tiny);
+      const bool has_tiny = is_tiny(exact) || std::ranges::any_of(x, is_tiny);
       // Hardware that flushes subnormals is judged on the rest.
       if (!unit.subnormals && has_tiny) continue;
       const std::uint64_t found = row.results[t] & low_mask(Type(stored).scalar_bits());
@@ -162,7 +162,7 @@ passes::Arithmetic measure_arithmetic(Driver& driver, DTypeSet types) {
   run_trials(driver, tried, rows);
 
   const auto result_for = [&](DType type) {
-    const auto position = static_cast<std::size_t>(std::find(tried.begin(), tried.end(), type) - tried.begin());
+    const auto position = static_cast<std::size_t>(std::ranges::find(tried, type) - tried.begin());
     if (position == tried.size()) return FloatUnit{false, false, false, false, true};
     return judge(type, std::span(rows).subspan(position * cases, cases));
   };

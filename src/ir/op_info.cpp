@@ -22,7 +22,7 @@ std::optional<Opcode> find_opcode(std::string_view name) {
 
 unsigned attribute_count(const OpInfo& op) {
   if (op.attributes.empty() || op.attributes.ends_with("...")) return 0;
-  return 1 + static_cast<unsigned>(std::count(op.attributes.begin(), op.attributes.end(), ' '));
+  return 1 + static_cast<unsigned>(std::ranges::count(op.attributes, ' '));
 }
 
 std::string_view attribute_name(const OpInfo& op, unsigned position) {

@@ -193,7 +193,7 @@ private:
 
   unsigned choice(std::span<const std::string_view> words, std::string_view what) {
     const std::string_view word = in_.word();
-    const auto found = std::find(words.begin(), words.end(), word);
+    const auto found = std::ranges::find(words, word);
     if (found == words.end()) fail("there is no {} '{}'", what, word.substr(0, 40));
     return static_cast<unsigned>(found - words.begin());
   }
@@ -218,7 +218,7 @@ private:
       op.target = labels_.find(in_.word());
     }
     if (op.code == Opcode::Call) calls_.push_back({&op, in_.quoted(), here()});
-    if (std::string_view("\n\"{:@").find(in_.peek()) != std::string_view::npos) return;
+    if (std::string_view("\n\"{:@").contains(in_.peek())) return;
     list([&] { op.operands.push_back(operand()); });
   }
 

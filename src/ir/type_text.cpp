@@ -169,7 +169,7 @@ private:
   template <class Enum>
   Enum choice(Words words, const char* what) {
     const std::string_view word = peek_word();
-    const auto found = std::find(words.begin(), words.end(), word);
+    const auto found = std::ranges::find(words, word);
     if (found == words.end()) expected(what);
     text_.remove_prefix(word.size());
     return static_cast<Enum>(found - words.begin());

@@ -105,7 +105,7 @@ void verify_access(const Op& op) {
 void verify_cases(const Op& op) {
   std::vector<std::uint64_t> cases(op.attributes.begin(), op.attributes.end());
   for (std::uint64_t& value : cases) value &= low_mask(op.operands[0]->type.scalar_bits());
-  std::sort(cases.begin(), cases.end());
+  std::ranges::sort(cases);
   require(op, !op.operands[0]->type.is_vector(), "needs a scalar");
   require(op, std::adjacent_find(cases.begin(), cases.end()) == cases.end(), "needs distinct cases");
 }

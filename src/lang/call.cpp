@@ -75,7 +75,7 @@ void check_distinct(const Leaves& arguments, Location where) {
       return other.variable == use.variable && (use.writes || other.writes) &&
              (use.component == other.component || std::min(use.component, other.component) < 0);
     };
-    if (std::any_of(uses.begin(), uses.end(), conflicts)) {
+    if (std::ranges::any_of(uses, conflicts)) {
       fail_at(where, "this call passes one variable by reference twice: pass a copy, or call the function directly");
     }
     uses.push_back(use);

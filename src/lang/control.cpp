@@ -32,7 +32,7 @@ Branch::Branch(const Handle& tag, const std::vector<Handle>& cases, Location whe
     numbers.push_back(static_cast<std::int64_t>(literal.bits[0]));
   }
   std::vector<std::int64_t> sorted = numbers;
-  std::sort(sorted.begin(), sorted.end());
+  std::ranges::sort(sorted);
   if (const auto twice = std::adjacent_find(sorted.begin(), sorted.end()); twice != sorted.end()) {
     fail_at(where, "switch_ has the case {} twice", *twice);
   }

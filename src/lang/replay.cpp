@@ -220,7 +220,7 @@ void Replay::close() {
 void Replay::finish(std::span<Node* const> results) {
   Block& block = *open_.back().block;
   const auto just_closed = [&](const Block* home) {
-    return std::any_of(closed_.begin(), closed_.end(), [&](const Frame& frame) { return frame.block == home; });
+    return std::ranges::any_of(closed_, [&](const Frame& frame) { return frame.block == home; });
   };
   for (const Node* result : results) {
     if (!just_closed(result->home)) check_scope(*result, result->where);

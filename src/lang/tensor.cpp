@@ -32,7 +32,7 @@ std::int64_t count_of(const Dims& shape) {
            shape.text());
     }
   }
-  return std::find(shape.begin(), shape.end(), 0) == shape.end() ? product : 0;
+  return !std::ranges::contains(shape, 0) ? product : 0;
 }
 
 Dims row_major_strides(const Dims& shape) {
@@ -137,7 +137,7 @@ unsigned Geometry::checked_width(std::int64_t width) const {
 Geometry Geometry::permuted(const Dims& axes) const {
   Geometry result = *this;
   for (std::size_t axis = 0; axis < std::max(shape.size(), axes.size()); ++axis) {
-    const auto to = static_cast<std::size_t>(std::find(axes.begin(), axes.end(), axis) - axes.begin());
+    const auto to = static_cast<std::size_t>(std::ranges::find(axes, axis) - axes.begin());
     if (axes.size() != shape.size() || to == axes.size()) {
       fail("{} is not a permutation of the axes of a tensor of shape {}", axes.text(), shape.text());
     }

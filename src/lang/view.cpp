@@ -120,9 +120,8 @@ Layout Layout::then(const Layout& source) const {
 
 Layout Layout::permuted(const std::vector<unsigned>& axes) const {
   std::vector<std::size_t> inverse(rank());
-  for (std::size_t axis = 0; axis < rank(); ++axis)
-    inverse[axis] = std::find(axes.begin(), axes.end(), axis) - axes.begin();
-  if (axes.size() != rank() || std::find(inverse.begin(), inverse.end(), rank()) != inverse.end()) {
+  for (std::size_t axis = 0; axis < rank(); ++axis) inverse[axis] = std::ranges::find(axes, axis) - axes.begin();
+  if (axes.size() != rank() || std::ranges::contains(inverse, rank())) {
     fail_at(shape_.where(), "a permutation of this layout names each of its {} axes once", rank());
   }
   const Coords shape = generate(rank(), shape_.where(), [&](std::size_t axis) { return shape_[axes[axis]]; });

@@ -60,7 +60,7 @@ private:
     mark(*op);
     if (op->regions.empty()) return;
     const List<Value*>& siblings = value.op ? op->results : value.block->arguments;
-    const std::size_t position = std::find(siblings.begin(), siblings.end(), &value) - siblings.begin();
+    const std::size_t position = std::ranges::find(siblings, &value) - siblings.begin();
     if (!value.op) mark(*op->operands[position]);
     for (const Op* source : value.op ? edges_.exits(*op) : edges_.repeats(*op)) mark(*source->operands[position]);
   }

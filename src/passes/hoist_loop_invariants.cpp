@@ -36,7 +36,7 @@ private:
         reached_ = Reached::Unknown;
       }
       const auto invariant = [&](Value* operand) { return is_invariant(operand, loop_); };
-      if (!std::all_of(op.operands.begin(), op.operands.end(), invariant)) continue;
+      if (!std::ranges::all_of(op.operands, invariant)) continue;
       if (!can_speculate(op) && (op.code != Opcode::Load || !prepare_load(op))) continue;
       op.erase();
       loop_.parent->insert(&loop_, op);

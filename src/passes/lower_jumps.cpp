@@ -30,7 +30,7 @@ public:
     for (std::size_t i = 0; i < op.attributes.size(); ++i) {
       cases_.push_back({op.attributes[i] & low_mask(tag.scalar_bits()), op.regions[i]});
     }
-    std::sort(cases_.begin(), cases_.end(), [](const Case& a, const Case& b) { return a.label < b.label; });
+    std::ranges::sort(cases_, [](const Case& a, const Case& b) { return a.label < b.label; });
     for (const Value* result : op.results) types_.push_back(result->type);
 
     Builder builder(function, op);
@@ -163,7 +163,7 @@ private:
     std::vector<std::size_t> carried;
     for (std::size_t i = 0; i < passed.size(); ++i) {
       const auto agrees = [&](const Op* jump) { return jump->operands[i] == passed[i]; };
-      if (!is_invariant(passed[i], loop) || !std::all_of(route.begin(), route.end(), agrees)) carried.push_back(i);
+      if (!is_invariant(passed[i], loop) || !std::ranges::all_of(route, agrees)) carried.push_back(i);
     }
 
     Builder after(function_, *loop.next);

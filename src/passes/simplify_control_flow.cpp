@@ -47,8 +47,7 @@ private:
     }
     for (const Block* region : op.regions) visit(*region);
     Op* const next = op.next;
-    const bool goes_on =
-        std::any_of(op.regions.begin(), op.regions.end(), [](const Block* arm) { return falls_through(*arm); });
+    const bool goes_on = std::ranges::any_of(op.regions, [](const Block* arm) { return falls_through(*arm); });
     if (op.code == Opcode::If && !(falls_through(*op.regions[0]) && falls_through(*op.regions[1]))) {
       return lift_arm(op) ? next : nullptr;
     }
@@ -78,7 +77,7 @@ private:
     const auto matches = [&](std::int64_t label) {
       return (label & low_mask(condition.type.scalar_bits())) == condition.bits;
     };
-    return std::find_if(op.attributes.begin(), op.attributes.end(), matches) - op.attributes.begin();
+    return std::ranges::find_if(op.attributes, matches) - op.attributes.begin();
   }
 
   /// Erases the ops from `first` on, with all inside them, so that `remaining` can tell.
@@ -156,7 +155,7 @@ private:
     for (std::size_t i = op.results.size(); i-- > 0;) {
       Value* common = exits[0]->operands[i]->resolved();
       const auto agrees = [&](const Op* exit) { return exit->operands[i]->resolved() == common; };
-      if (!is_invariant(common, op) || !std::all_of(exits.begin(), exits.end(), agrees)) continue;
+      if (!is_invariant(common, op) || !std::ranges::all_of(exits, agrees)) continue;
       op.results[i]->replacement = common;
       remove_at(op.results, i);
       for (Op* exit : exits) remove_at(exit->operands, i);
@@ -173,7 +172,7 @@ private:
         const Value* given = jump->operands[i]->resolved();
         return given == arguments[i] || given == loop.operands[i];
       };
-      if (!std::all_of(repeats.begin(), repeats.end(), keeps)) continue;
+      if (!std::ranges::all_of(repeats, keeps)) continue;
       arguments[i]->replacement = loop.operands[i];
       remove_at(arguments, i);
       remove_at(loop.operands, i);

@@ -50,7 +50,7 @@ public:
 private:
   /// Leaves the old steps in `steps`, to be dropped once the mutex is free.
   void install(std::vector<Step>& steps) {
-    const bool is_plain = std::all_of(steps.begin(), steps.end(), [](const Step& step) { return step.is_plain(); });
+    const bool is_plain = std::ranges::all_of(steps, [](const Step& step) { return step.is_plain(); });
     std::unique_ptr<backends::Graph> native = std::move(native_);
     if (device.properties.features.graphs && is_plain && !steps.empty()) {
       device.driver->record_graph(native, [&](backends::Stream& stream) {
@@ -69,7 +69,7 @@ private:
     const auto key = [](const BufferUse& use) {
       return std::pair(reinterpret_cast<std::uintptr_t>(use.memory->owner.get()), !use.writable);
     };
-    std::sort(uses_.begin(), uses_.end(), [&](const BufferUse& a, const BufferUse& b) { return key(a) < key(b); });
+    std::ranges::sort(uses_, [&](const BufferUse& a, const BufferUse& b) { return key(a) < key(b); });
     const auto same_owner = [](const BufferUse& a, const BufferUse& b) { return a.memory->owner == b.memory->owner; };
     uses_.erase(std::unique(uses_.begin(), uses_.end(), same_owner), uses_.end());
   }

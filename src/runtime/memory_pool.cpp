@@ -124,7 +124,7 @@ void MemoryPool::keep_spare(std::size_t bytes) {
     all.insert(all.end(), spares.begin(), spares.end());
     spares = {};
   }
-  std::sort(all.begin(), all.end(), [](const Spare& a, const Spare& b) { return a.since < b.since; });
+  std::ranges::sort(all, [](const Spare& a, const Spare& b) { return a.since < b.since; });
   for (const Spare& spare : all) {
     if (statistics_.reserved_bytes - statistics_.used_bytes > bytes) {
       release(spare.block);

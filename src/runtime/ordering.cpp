@@ -8,8 +8,7 @@ namespace cubist::detail {
 namespace {
 
 bool contains(const std::vector<std::shared_ptr<Timeline>>& timelines, const Timeline* wanted) {
-  return std::any_of(timelines.begin(), timelines.end(),
-                     [&](const auto& timeline) { return timeline.get() == wanted; });
+  return std::ranges::any_of(timelines, [&](const auto& timeline) { return timeline.get() == wanted; });
 }
 
 }  // namespace
@@ -66,7 +65,7 @@ bool Usage::is_behind(const Timeline& timeline) {
 
 bool Usage::is_idle() {
   const Timelines all = users();
-  return std::all_of(all.begin(), all.end(), [](const auto& user) { return user->is_idle(); });
+  return std::ranges::all_of(all, [](const auto& user) { return user->is_idle(); });
 }
 
 void Usage::wait_for_users() noexcept {
@@ -109,7 +108,7 @@ bool Submission::try_order(Timeline& timeline, std::span<const BufferUse> uses, 
     }
     if (locked.size() > held) return false;
     for (const auto& other : others) {
-      if (std::find(awaited.begin(), awaited.end(), other.get()) != awaited.end()) continue;
+      if (std::ranges::contains(awaited, other.get())) continue;
       if (const auto event = other->end()) timeline.stream_->wait_for(*event);
       awaited.push_back(other.get());
     }
@@ -126,7 +125,7 @@ void Submission::order(Timeline& timeline, std::span<const BufferUse> uses) {
   while (!try_order(timeline, uses, others)) {
     locks.clear();
     lock_.unlock();
-    std::sort(others.begin(), others.end());
+    std::ranges::sort(others);
     for (const auto& other : others) {
       if (!lock_ && std::less<>()(&timeline, other.get())) lock_.lock();
       locks.emplace_back(other->mutex_);

@@ -45,7 +45,7 @@ std::string format_scalar(const std::string& field, ir::Type type, const std::ui
 template <>
 struct fmt::formatter<cubist::detail::Printed> {
   auto parse(format_parse_context& context) {
-    const auto* const end = std::find(context.begin(), context.end(), '}');
+    const auto* const end = std::ranges::find(context, '}');
     field = "{:" + std::string(context.begin(), end) + "}";
     return end;
   }

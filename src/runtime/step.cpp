@@ -102,8 +102,7 @@ void Step::require_placement() const {
     return use.writable && overlap(*use.memory, *uses.back().memory);
   };
   const bool reads_counts = uses.size() > buffer_count_ && !counted_on_host_;
-  if ((now.overlap && !placement_.overlap) ||
-      (reads_counts && std::any_of(buffers.begin(), buffers.end(), writes_counts))) {
+  if ((now.overlap && !placement_.overlap) || (reads_counts && std::ranges::any_of(buffers, writes_counts))) {
     fail("cannot rebind: {} was compiled for buffers that do not overlap; {}", kernel_->name(), advice);
   }
 }

@@ -93,9 +93,7 @@ TEST(Generator, ReachesEveryOpThatAllDevicesRun) {
                                 ir::Opcode::Unreachable}) {
     seen[static_cast<std::size_t>(code)] = true;
   }
-  const auto unseen = [&] {
-    return static_cast<std::size_t>(std::find(seen.begin(), seen.end(), false) - seen.begin());
-  };
+  const auto unseen = [&] { return static_cast<std::size_t>(std::ranges::find(seen, false) - seen.begin()); };
   for (std::uint64_t seed = 0; seed < 5000 && unseen() < seen.size(); ++seed) {
     const auto module = ir::parse(generate(seed).ir);
     for (const ir::Function* function : module->functions) {
@@ -111,12 +109,12 @@ TEST(Generator, CasesReadBackFromTheirText) {
 }
 
 TEST(Shrinker, LeavesLittleButTheCause) {
-  const auto has_cause = [](const Case& test) { return test.ir.find("= atomic_xor") != std::string::npos; };
+  const auto has_cause = [](const Case& test) { return test.ir.contains("= atomic_xor"); };
   std::uint64_t seed = 0;
   while (!has_cause(generate(seed))) ++seed;
   const Case small = shrink(generate(seed), has_cause);
   EXPECT_TRUE(has_cause(small));
-  EXPECT_LT(std::count(small.ir.begin(), small.ir.end(), '\n'), 14) << small.ir;
+  EXPECT_LT(std::ranges::count(small.ir, '\n'), 14) << small.ir;
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 /// Whether the op's row says all that it takes to apply it.
 bool follows_its_row(const ir::OpInfo& row) {
   const bool plain_operands = row.operands.find_first_of("*mi") == std::string_view::npos;
-  const bool plain_result = std::string_view("?*-").find(row.result) == std::string_view::npos;
+  const bool plain_result = !std::string_view("?*-").contains(row.result);
   return plain_operands && plain_result && (row.attributes.empty() || row.code == ir::Opcode::PlaneBroadcast);
 }
 

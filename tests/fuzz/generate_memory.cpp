@@ -127,8 +127,7 @@ void Generator::add_alias(std::size_t original) {
   const bool may_overlap = module_.facts.overlap || alias.role == Role::ReadOnly;
   if (may_overlap && (!module_.facts.aligned || bytes % 16 == 0)) {
     const auto& parameters = module_.kernel().parameters();
-    Argument place =
-        case_.arguments[std::find(parameters.begin(), parameters.end(), alias.pointer) - parameters.begin()];
+    Argument place = case_.arguments[std::ranges::find(parameters, alias.pointer) - parameters.begin()];
     place.value += bytes;
     bind_buffer(alias, element, place);
   } else {
@@ -277,7 +276,7 @@ ir::Op& Generator::access(const Memory& memory, Opcode code) {
 const Generator::Memory* Generator::find_memory(std::initializer_list<Role> roles) {
   std::vector<const Memory*> fitting;
   for (const Memory& memory : scope_->memories) {
-    if (std::find(roles.begin(), roles.end(), memory.role) != roles.end()) fitting.push_back(&memory);
+    if (std::ranges::contains(roles, memory.role)) fitting.push_back(&memory);
   }
   return fitting.empty() ? nullptr : random_.pick(fitting);
 }

@@ -24,7 +24,7 @@ Value* Generator::note(Value* result) {
   const Op& op = *result->op;
   const auto uniform = [&](const Value* operand) { return is_uniform(operand); };
   const bool from_uniform = op.operands.empty() ? op.code == Opcode::CubePos || op.code == Opcode::CubeCount
-                                                : std::all_of(op.operands.begin(), op.operands.end(), uniform);
+                                                : std::ranges::all_of(op.operands, uniform);
   if (op.effects() == ir::Pure && from_uniform) uniform_.insert(result);
   return result;
 }

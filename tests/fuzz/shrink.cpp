@@ -37,7 +37,7 @@ void erase_at(List& list, std::size_t position) {
 void remove_unused(ir::Module& module, Case& test) {
   for (const ir::Function* function : module.functions) ir::walk(*function, [](Op&) {});
   module.functions = ir::callees_first(module);
-  std::reverse(module.functions.begin(), module.functions.end());
+  std::ranges::reverse(module.functions);
   const std::vector<Site> sites = sites_of(module);
   std::unordered_map<const Value*, unsigned> uses;
   for (const Site& site : sites) {

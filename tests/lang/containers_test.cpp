@@ -70,7 +70,7 @@ TEST_P(Containers, TensorCoordinates) {
   EXPECT_EQ(queue().read(out), (Values<int>{0, 1, 0, 1, 0, 1, 1, 1, 2}));
 }
 
-void write_past_a_row(TensorSlice<int> tensor, I64 column) { tensor[{0, column}] = 9; }
+void write_past_a_row(TensorSlice<int> tensor, I64 column) { tensor[0, column] = 9; }
 
 TEST_P(Containers, ACoordinateOutsideItsAxisIsStrayEvenInsideTheBuffer) {
   const Tensor<int> a{queue().zeros<int>(4), {2, 2}};

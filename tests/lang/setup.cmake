@@ -4,7 +4,7 @@ set(lang_dir ${CMAKE_CURRENT_LIST_DIR})
 # compiler that is installed gets its own copy of the probe and its own check of the compile-time errors.
 set(host_compilers "")
 set(seen "")
-foreach(name IN ITEMS g++ clang++-14 clang++-22 clang++ ${CMAKE_CXX_COMPILER})
+foreach(name IN ITEMS g++ g++-12 clang++-22 ${CMAKE_CXX_COMPILER})
   unset(compiler)
   find_program(compiler ${name} NO_CACHE)
   if(compiler)
@@ -21,7 +21,7 @@ foreach(compiler IN LISTS host_compilers)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/probe${id}.o)
   add_custom_command(
     OUTPUT ${object}
-    COMMAND ${compiler} -std=c++20 -O1 -fPIC -Wall -Wextra -Wno-missing-field-initializers
+    COMMAND ${compiler} -std=c++23 -O1 -fPIC -Wall -Wextra -Wno-missing-field-initializers
             $<$<BOOL:${CUBIST_WERROR}>:-Werror> -I${PROJECT_SOURCE_DIR}/include -MD -MF ${object}.d
             -c ${lang_dir}/compilers/probe.cpp -o ${object}
     DEPFILE ${object}.d

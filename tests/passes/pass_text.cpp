@@ -20,7 +20,7 @@ std::unique_ptr<ir::Module> kernel_of(std::string_view body, std::string_view re
 void run_passes(ir::Module& module, std::initializer_list<std::string_view> names) {
   const auto all = passes::named_passes();
   for (const std::string_view name : names) {
-    const auto pass = std::find_if(all.begin(), all.end(), [&](const auto& each) { return each.name == name; });
+    const auto pass = std::ranges::find_if(all, [&](const auto& each) { return each.name == name; });
     if (pass == all.end()) fail("there is no pass {}", name);
     pass->run(module);
   }

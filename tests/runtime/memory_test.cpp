@@ -65,7 +65,7 @@ TEST_P(Pool, KeepsManyLiveBuffersApart) {
   std::vector<char*> starts;
   starts.reserve(live.size());
   for (Buffer<char>& buffer : live) starts.push_back((buffer = queue().empty<char>(200)).native());
-  std::sort(starts.begin(), starts.end());
+  std::ranges::sort(starts);
   EXPECT_EQ(std::adjacent_find(starts.begin(), starts.end(), [](char* a, char* b) { return b < a + 200; }),
             starts.end());
 }
@@ -125,7 +125,7 @@ TEST_P(Transfers, MoveEveryByteAtAnySize) {
     const Pinned<unsigned> pinned = q.device().pinned<unsigned>(count);
     std::copy(data.begin(), data.end(), pinned.begin());
     const auto x = q.upload(pinned);
-    std::fill(pinned.begin(), pinned.end(), 0);
+    std::ranges::fill(pinned, 0);
     q.read(x, pinned);
     EXPECT_TRUE(std::equal(data.begin(), data.end(), pinned.begin()));
   }

@@ -27,7 +27,7 @@ std::string instrument(const std::string& source) {
   std::string text;
   unsigned number = 0;
   for (std::string line; std::getline(lines, line); text += line + '\n') {
-    const auto has = [&](std::string_view part) { return line.find(part) != std::string::npos; };
+    const auto has = [&](std::string_view part) { return line.contains(part); };
     ++number;
     if (has("for (;;")) {
       // A loop's anchor is compiled, but is no place to meet.
@@ -253,7 +253,7 @@ private:
 
 }  // namespace
 
-std::string emulator_unavailable() { return access(CUBIST_CLANG, X_OK) == 0 ? "" : "clang 16 or later was not found"; }
+std::string emulator_unavailable() { return access(CUBIST_CLANG, X_OK) == 0 ? "" : "clang++-22 was not found"; }
 
 std::unique_ptr<backends::Driver> open_emulator(const std::string& target, unsigned plane_size) {
   return std::make_unique<HostDriver>(target, plane_size);

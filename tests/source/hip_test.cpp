@@ -13,6 +13,7 @@
 #include "passes/passes.hpp"
 #include "source/kernels.hpp"
 #include "support/devices.hpp"
+#include "support/stack.hpp"
 
 namespace cubist::test {
 namespace {
@@ -87,8 +88,8 @@ protected:
   static void expect_compiles(ir::Module& module) {
     const targets::Code code = targets::hip::translate(module, parse_architecture(GetParam()));
     const std::string object = Compiler::get().compile(code.text, GetParam());
-    EXPECT_TRUE(object.starts_with("\177ELF") && object.find(code.entry + ".kd") != std::string::npos &&
-                object.find("amdhsa--" + GetParam()) != std::string::npos);
+    EXPECT_TRUE(object.starts_with("\177ELF") && object.contains(code.entry + ".kd") &&
+                object.contains("amdhsa--" + GetParam()));
   }
 };
 INSTANTIATE_TEST_SUITE_P(, Hiprtc, testing::Values("gfx942", "gfx1100"), [](const auto& test) { return test.param; });
@@ -112,6 +113,25 @@ TEST_P(Hiprtc, CompilesDumpedKernels) {
   const unsigned count = for_each_dumped_kernel(device(), expect_compiles);
   if (count == 0) GTEST_SKIP() << "CUBIST_TEST_KERNELS names no folder of kernels";
   fmt::print("{} kernels compile\n", count);
+}
+
+TEST_P(Hiprtc, CompilesALongChainWhateverTheCallersStack) {
+  std::string text = R"(cubist 1
+launch units(4, 1, 1) plane(32)
+kernel "chain"(%out: ptr<global, [u32]>, %count0: u32) {
+  %unit = unit_pos {axis = x}
+  %limit = mul %unit, u32(4000)
+)";
+  for (unsigned i = 0; i < 600; ++i) {
+    text += fmt::format(
+        "%below{0} = less u32({0}), %limit\n%more{0} = add %count{0}, u32(1)\n"
+        "%count{1} = select %below{0}, %more{0}, %count{0}\n",
+        i, i + 1);
+  }
+  const auto module = ir::parse(text + "store %out, %unit, true, %count600\nreturn\n}\n");
+  module->facts.plane_size = device().plane_size;
+  passes::define(*module);
+  with_stack(std::size_t{192} << 10, [&] { expect_compiles(*module); });
 }
 
 TEST_P(Hiprtc, KernelsNameStaysText) { expect_compiles(*small_kernel("", 32, R"(a(){}\0a#error \"\\)")); }

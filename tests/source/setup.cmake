@@ -5,8 +5,7 @@ foreach(other test_fuzz test_conformance)
 endforeach()
 target_link_libraries(${suite} PRIVATE cubist_test_sandbox ${CMAKE_DL_LIBS})
 
-# Older ones have no _Float16 on x86.
-find_program(CUBIST_CLANG NAMES clang++-22 clang++-21 clang++-20 clang++-19 clang++-18 clang++-17 clang++-16)
+find_program(CUBIST_CLANG clang++-22)
 target_compile_definitions(${suite} PRIVATE CUBIST_CLANG="${CUBIST_CLANG}"
   CUBIST_HOST_HEADERS="${CMAKE_CURRENT_LIST_DIR}/host")
 

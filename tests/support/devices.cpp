@@ -31,7 +31,7 @@ bool is_required(const std::string& name) {
 }
 
 testing::AssertionResult contains(const std::string& text, std::string_view part) {
-  if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
+  if (text.contains(part)) return testing::AssertionSuccess();
   return testing::AssertionFailure() << "expected \"" << part << "\" in:\n" << text;
 }
 

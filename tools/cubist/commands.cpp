@@ -84,7 +84,7 @@ std::string opt(const std::string& path, const std::vector<std::string>& names, 
   const std::vector<passes::NamedPass> all = all_passes();
   const std::unique_ptr<ir::Module> module = read_module(path);
   for (const std::string& name : names) {
-    const auto pass = std::find_if(all.begin(), all.end(), [&](const auto& each) { return each.name == name; });
+    const auto pass = std::ranges::find_if(all, [&](const auto& each) { return each.name == name; });
     if (pass == all.end()) fail("unknown pass \"{}\": expected one of {}", name, pass_names());
     passes::run(*module, "promote_variables", passes::promote_variables);
     pass->run(*module);

@@ -191,8 +191,13 @@ public:
   // These count elements, so the last axis counts vectors.
   Index size(Location where = Location::here()) const { return geometry_.size(width(), where); }
   View<T> view(Location where = Location::here()) const { return {data_, geometry_.layout(width(), where)}; }
-  /// The element at these coordinates: `tensor[{row, column}]`.
+  /// The element at these coordinates.
   typename Slice<T>::reference operator[](const Coords& at) const { return view(at.where())[at]; }
+  /// `tensor[row, column]`.
+  template <class... Rest>
+  typename Slice<T>::reference operator[](lang::Integer first, lang::Integer second, const Rest&... rest) const {
+    return view(first.where)[first, second, rest...];
+  }
   /// The element that is `index` on from the first, whatever the strides.
   template <lang::Source I>
   typename Slice<T>::reference flat(const I& index, Location where = Location::here()) const {

@@ -102,6 +102,11 @@ public:
     const Index position = lang::position(layout_, at);
     return slice_.bounded({position, at.where()}, contains(at));
   }
+  /// `view[row, column]`.
+  template <class... Rest>
+  typename Slice<T>::reference operator[](lang::Integer first, lang::Integer second, const Rest&... rest) const {
+    return (*this)[Coords({first, second, {rest, first.where}...}, first.where)];
+  }
 
   // These are for coordinates that may be outside by design, as in a halo or a ragged tile.
 

@@ -16,7 +16,7 @@ std::size_t arm_for(const ir::Op& branch, std::uint64_t tag) {
   const std::uint64_t mask = ir::low_mask(branch.operands[0]->type.scalar_bits());
   const auto& cases = branch.attributes;
   const auto matches = [&](std::int64_t value) { return (static_cast<std::uint64_t>(value) & mask) == tag; };
-  return static_cast<std::size_t>(std::find_if(cases.begin(), cases.end(), matches) - cases.begin());
+  return static_cast<std::size_t>(std::ranges::find_if(cases, matches) - cases.begin());
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ void Shadow::clear() {
 Touch RaceDetector::begin(std::size_t instruction, const ir::Op& op, unsigned plane) {
   if (events_.size() == max_events) {
     for (Shadow& shadow : shadows_) shadow.clear();
-    std::fill(last_event_.begin(), last_event_.end(), 0);
+    std::ranges::fill(last_event_, 0);
     events_.resize(1);
   }
   std::uint32_t& number = last_event_[instruction];

@@ -73,7 +73,7 @@ void Machine::run_cube() {
     const Mask live = lanes_below(std::min(units - first, lanes_used()));
     strands_.push_back({.plane = first / lanes_used(), .live = live, .active = live, .next = code_.entry});
   }
-  if (options_.contrary) std::reverse(strands_.begin(), strands_.end());
+  if (options_.contrary) std::ranges::reverse(strands_);
 
   while (!strands_.empty()) {
     if (give_turns()) continue;
@@ -119,7 +119,7 @@ void Machine::take_turn(Strand& strand) {
   const auto needs_workspace = [&](const Strand& other) {
     return other.workspace == strand.workspace && other.state != State::Finished;
   };
-  if (std::none_of(strands_.begin(), strands_.end(), needs_workspace)) idle_workspaces_.push_back(strand.workspace);
+  if (std::ranges::none_of(strands_, needs_workspace)) idle_workspaces_.push_back(strand.workspace);
 }
 
 /// Live lanes that are not here may be about to exit in an arm that has yet to run. They go on alone: in a correct

@@ -24,7 +24,7 @@ std::byte* pointer(Address address) { return reinterpret_cast<std::byte*>(addres
 
 void repeat(std::byte* to, std::span<const std::byte> pattern, std::size_t count) {
   const std::size_t bytes = pattern.size() * count;
-  if (std::all_of(pattern.begin(), pattern.end(), [&](std::byte byte) { return byte == pattern[0]; })) {
+  if (std::ranges::all_of(pattern, [&](std::byte byte) { return byte == pattern[0]; })) {
     std::memset(to, static_cast<int>(pattern[0]), bytes);
     return;
   }

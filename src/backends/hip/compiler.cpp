@@ -5,6 +5,7 @@
 
 #include "support/fail.hpp"
 #include "support/shared_library.hpp"
+#include "support/stack.hpp"
 
 namespace cubist::backends::hip {
 
@@ -45,7 +46,11 @@ std::string Compiler::compile(const std::string& source, std::string_view archit
   const std::string target = fmt::format("--offload-arch={}", architecture);
   std::array options{target.c_str(),      "--hiprtc-no-builtin-header", "-std=c++17", "-O3",
                      "-ffp-contract=off", "-fbracket-depth=1024",       "-w"};
-  if (compile_(program, options.size(), options.data()) != 0) {
+  // AMD's compiler recurses along chains of dependent ops, and a long one overflows an ordinary stack.
+  constexpr std::size_t stack_bytes = std::size_t{256} << 20;
+  bool compiled = false;
+  with_stack(stack_bytes, [&] { compiled = compile_(program, options.size(), options.data()) == 0; });
+  if (!compiled) {
     fail<DeviceError>("hiprtc refused the kernel's source, which CUBIST_DUMP=DIR saves:\n{}",
                       fetch(log_size_, log_).substr(0, 4096).c_str());
   }

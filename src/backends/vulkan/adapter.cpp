@@ -40,7 +40,7 @@ struct Features {
   Features& operator=(const Features&) = delete;
 
   bool offers(std::string_view name) const {
-    return std::any_of(offered.begin(), offered.end(), [&](const auto& each) { return each.extensionName == name; });
+    return std::ranges::any_of(offered, [&](const auto& each) { return each.extensionName == name; });
   }
 
   void attach_extension(const char* name, auto& link) {
@@ -175,7 +175,7 @@ void choose_cubes(Adapter& adapter, const Limits& limits) {
 void choose_queues(Adapter& adapter) {
   const auto families =
       enumerate<VkQueueFamilyProperties>(instance().GetPhysicalDeviceQueueFamilyProperties, adapter.handle);
-  const auto family = std::find_if(families.begin(), families.end(), [](const VkQueueFamilyProperties& each) {
+  const auto family = std::ranges::find_if(families, [](const VkQueueFamilyProperties& each) {
     return (each.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0 && each.timestampValidBits > 0;
   });
   if (family == families.end()) fail<DeviceError>("has no queue that both computes and tells the time");

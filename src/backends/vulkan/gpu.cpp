@@ -43,8 +43,7 @@ Gpu::Gpu(const Adapter& described)
 
 Recorder& Gpu::take_recorder() {
   const std::scoped_lock lock(mutex_);
-  const auto idle =
-      std::find_if(unused_.begin(), unused_.end(), [](Recorder* each) { return each->is_done(each->end()); });
+  const auto idle = std::ranges::find_if(unused_, [](Recorder* each) { return each->is_done(each->end()); });
   if (idle == unused_.end()) return recorders_.emplace_back(*this, engines_[recorders_.size() % engines_.size()]);
   Recorder& recorder = **idle;
   unused_.erase(idle);

@@ -22,7 +22,7 @@ public:
   /// Notes a command, and returns whether a barrier must come before it.
   bool add(std::span<const Use> uses) {
     const bool waits = std::exchange(is_fenced_, false) || open_.size() > max_open ||
-                       std::any_of(uses.begin(), uses.end(), [&](const Use& use) { return conflicts(use); });
+                       std::ranges::any_of(uses, [&](const Use& use) { return conflicts(use); });
     if (waits) open_.clear();
     open_.insert(open_.end(), uses.begin(), uses.end());
     return waits;
@@ -36,7 +36,7 @@ private:
   static constexpr std::size_t max_open = 128;
 
   bool conflicts(const Use& use) const {
-    return std::any_of(open_.begin(), open_.end(), [&](const Use& earlier) {
+    return std::ranges::any_of(open_, [&](const Use& earlier) {
       return (use.writes || earlier.writes) && use.first < earlier.end && earlier.first < use.end;
     });
   }

@@ -128,7 +128,7 @@ public:
   }
 
 private:
-  bool has(Feature feature) const { return std::ranges::find(features_, feature) != features_.end(); }
+  bool has(Feature feature) const { return std::ranges::contains(features_, feature); }
 
   void describe() {
     const bool is_software = found_.type == AdapterType::Cpu;

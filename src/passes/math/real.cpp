@@ -43,8 +43,8 @@ ir::Function& find_or_add(const Routine& routine, std::span<const Expr> argument
   ir::Module& module = arguments.front().builder().module();
   // Ours is known by its name's address, since a user's function may have any name.
   const std::string_view name = is_f32(arguments.front()) ? routine.f32_name : routine.f64_name;
-  const auto found = std::find_if(module.functions.begin(), module.functions.end(),
-                                  [&](const ir::Function* function) { return function->name.data() == name.data(); });
+  const auto found = std::ranges::find_if(
+      module.functions, [&](const ir::Function* function) { return function->name.data() == name.data(); });
   if (found != module.functions.end()) return **found;
 
   ir::Function& function = module.add_function(name);

@@ -184,8 +184,7 @@ private:
 
 template <class Predicate>
 bool any_value(const Op& op, Predicate predicate) {
-  return std::any_of(op.operands.begin(), op.operands.end(), predicate) ||
-         std::any_of(op.results.begin(), op.results.end(), predicate);
+  return std::ranges::any_of(op.operands, predicate) || std::ranges::any_of(op.results, predicate);
 }
 
 void change_types(const List<Value*>& values) {

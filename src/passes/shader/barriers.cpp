@@ -34,7 +34,7 @@ public:
 
     Builder out(kernel_);
     next_ = out.emit(Opcode::Variable, {number(entry)});
-    if (std::any_of(spine_.begin(), spine_.end(), [&](const auto& each) { return repeats(*each.first); })) {
+    if (std::ranges::any_of(spine_, [&](const auto& each) { return repeats(*each.first); })) {
       prepare_votes(out);
     }
     lay_out(out, original, entry);
@@ -221,7 +221,7 @@ bool keep_units_for_barriers(Module& module) {
   if (barriers.empty()) return false;
   const Uniformity uniformity(kernel);
   const auto all_reach = [&](const Op* barrier) { return uniformity.control(*barrier) == Uniform::Cube; };
-  if (std::all_of(barriers.begin(), barriers.end(), all_reach)) return false;
+  if (std::ranges::all_of(barriers, all_reach)) return false;
 
   Layout(kernel, barriers).run();
   verify_after(module, "keep_units_for_barriers");

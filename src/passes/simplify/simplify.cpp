@@ -26,7 +26,7 @@ Value* of_splats(Builder& b, const Op& op) {
   const auto is_splat = [](const Value* value) { return value->is_constant() || value->from(Opcode::Splat); };
   const Type type = op.result()->type;
   if (!type.is_vector() || op.operands[0]->type.width() != type.width() ||
-      !std::all_of(op.operands.begin(), op.operands.end(), is_splat)) {
+      !std::ranges::all_of(op.operands, is_splat)) {
     return nullptr;
   }
   // A target may have an op on pairs of narrow floats and not on one alone.

@@ -50,8 +50,7 @@ Value* of_concat(Builder& b, const Op& op) {
   const unsigned width = op.result()->type.width();
   if (op.operands.size() == 1) return first;
   const auto same_constant = [&](const Value* part) { return part->is_constant(first->bits); };
-  if (std::all_of(op.operands.begin(), op.operands.end(), same_constant))
-    return b.constant(op.result()->type, first->bits);
+  if (std::ranges::all_of(op.operands, same_constant)) return b.constant(op.result()->type, first->bits);
 
   // Neighbouring pieces of one vector, in order.
   const Op* start = first->from(Opcode::Extract);

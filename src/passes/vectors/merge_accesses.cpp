@@ -34,7 +34,7 @@ struct Member {
 };
 
 bool overlaps_any(const Member& access, std::span<const Member> others) {
-  return std::any_of(others.begin(), others.end(), [&](const Member& other) { return access.overlaps(other); });
+  return std::ranges::any_of(others, [&](const Member& other) { return access.overlaps(other); });
 }
 
 struct Group {
@@ -177,7 +177,7 @@ private:
   }
 
   void find_runs(std::vector<Member>& members, const Ranges& ranges, std::vector<Run>& runs) const {
-    std::sort(members.begin(), members.end(), [](const Member& a, const Member& b) {
+    std::ranges::sort(members, [](const Member& a, const Member& b) {
       return a.begin != b.begin ? a.begin < b.begin : a.position < b.position;
     });
     for (std::span<const Member> rest = members; rest.size() > 1;) {

@@ -1,6 +1,7 @@
 // Each wide value is replaced by a `concat` of narrow parts. Its users take their parts back out with `slice`, which
 // leaves the `concat` unused.
 #include <algorithm>
+#include <ranges>
 
 #include "ir/walk.hpp"
 #include "passes/analysis/memory.hpp"
@@ -87,16 +88,13 @@ private:
     if (op.code == Opcode::Reinterpret) return reinterpret(builder, source, type);
     const auto first = static_cast<unsigned>(op.attributes[0]);
     if (op.code == Opcode::Extract) return slice(builder, source, {first, type.width()});
-    std::vector<Value*> parts;
-    for (const Piece piece : parts_of(type)) {
+    const auto updated = [&](Piece piece) {
       Value* part = slice(builder, source, piece);
-      if (first >= piece.first && first < piece.first + piece.width) {
-        part = piece.width == 1 ? op.operands[1]
-                                : builder.emit(Opcode::Insert, {part, op.operands[1]}, {first - piece.first});
-      }
-      parts.push_back(part);
-    }
-    return builder.concat(parts);
+      if (first < piece.first || first >= piece.first + piece.width) return part;
+      return piece.width == 1 ? op.operands[1]
+                              : builder.emit(Opcode::Insert, {part, op.operands[1]}, {first - piece.first});
+    };
+    return builder.concat(parts_of(type) | std::views::transform(updated) | std::ranges::to<std::vector>());
   }
 
   Value* reinterpret(Builder& builder, Value* source, Type to) const {

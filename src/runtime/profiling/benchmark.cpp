@@ -29,7 +29,7 @@ Timing benchmark(const Queue& queue, const std::function<void()>& work, double s
   for (unsigned repeats = 1; samples.size() < min_samples || detail::steady_seconds() < deadline; runs += repeats) {
     samples.push_back(detail::time_one_run(repeats, time));
   }
-  std::sort(samples.begin(), samples.end());
+  std::ranges::sort(samples);
   return {samples[samples.size() / 2], samples.front(), samples.back(), runs};
 }
 

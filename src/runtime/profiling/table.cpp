@@ -8,7 +8,7 @@ namespace cubist {
 
 std::string Profile::table() const {
   std::vector<Kernel> rows = kernels;
-  std::sort(rows.begin(), rows.end(), [](const Kernel& a, const Kernel& b) { return a.seconds > b.seconds; });
+  std::ranges::sort(rows, [](const Kernel& a, const Kernel& b) { return a.seconds > b.seconds; });
   double total = 0;
   for (const Kernel& row : rows) total += row.seconds;
 

@@ -92,7 +92,7 @@ void Directory::trim(const Descriptor& ledger) const {
   }
   std::uint64_t blocks = 0;
   for (const File& file : files) blocks += file.blocks;
-  std::sort(files.begin(), files.end(), [](const File& a, const File& b) { return a.last_use < b.last_use; });
+  std::ranges::sort(files, [](const File& a, const File& b) { return a.last_use < b.last_use; });
   for (const File& file : files) {
     if (blocks > blocks_after_trim(settings_) && remove_file(file.path)) blocks -= file.blocks;
   }
@@ -117,7 +117,7 @@ std::vector<Directory::File> Directory::list() const {
 
 std::vector<std::string> Directory::read_all(Kind kind) const {
   std::vector<File> files = list();
-  std::sort(files.begin(), files.end(), [](const File& a, const File& b) { return a.path < b.path; });
+  std::ranges::sort(files, [](const File& a, const File& b) { return a.path < b.path; });
   std::vector<std::string> payloads;
   for (const File& file : files) {
     if (!has_kind(file.path, kind)) continue;

@@ -30,7 +30,7 @@ Hash TuningRecord::key() const {
 
 std::size_t TuningRecord::winner() const {
   const auto won = [](const Trial& trial) { return trial.outcome == Trial::Outcome::Won; };
-  return std::find_if(result.trials.begin(), result.trials.end(), won) - result.trials.begin();
+  return std::ranges::find_if(result.trials, won) - result.trials.begin();
 }
 
 std::string TuningRecord::encode() const {

@@ -32,7 +32,7 @@ Copies::Copies(const Queue& queue, const std::vector<TunedBuffer>& originals)
     queue.device().state().require_own(copy.memory, "a tuner's argument");
     if (copy.memory.bytes > 0) order.push_back(&copy.memory);
   }
-  std::sort(order.begin(), order.end(), [](const Memory* a, const Memory* b) { return a->address < b->address; });
+  std::ranges::sort(order, [](const Memory* a, const Memory* b) { return a->address < b->address; });
   for (auto first = order.begin(), last = first; first != order.end(); first = last) {
     const std::uint64_t start = (*first)->address;
     std::uint64_t end = start + 1;

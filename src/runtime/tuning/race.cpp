@@ -63,7 +63,7 @@ private:
   /// Leaves the rest in order of speed, and returns their number.
   std::size_t drop_losers(unsigned rounds) {
     const auto is_faster = [](const Runner& a, const Runner& b) { return a.trial->seconds < b.trial->seconds; };
-    std::sort(runners_.begin(), runners_.end(), is_faster);
+    std::ranges::sort(runners_, is_faster);
     const double best = runners_.front().trial->seconds;
     // One bad time may be a hiccup, so it counts only where another run would be dear.
     const double limit = rounds >= min_rounds ? 1.5 * best : std::max(10 * best, budget_ / 20);

@@ -94,7 +94,7 @@ bool run_trials(const Device& device, const detail::TuningProblem& problem, cons
     track.emplace(device, problem, options.tolerance, result);
   } catch (const DeviceError& no_room) {
     const auto is_untried = [](const Trial& trial) { return trial.outcome == Trial::Outcome::Untried; };
-    Trial& reference = *std::find_if(result.trials.begin(), result.trials.end(), is_untried);
+    Trial& reference = *std::ranges::find_if(result.trials, is_untried);
     reference.outcome = Trial::Outcome::Won;
     reference.reason = fmt::format("no trials were run: {}", no_room.what());
     return false;

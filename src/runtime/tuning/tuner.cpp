@@ -60,7 +60,7 @@ std::size_t first_of(const CandidateSet& set) {
 bool is_final(const TuningRecord& stored, double budget_seconds) {
   const auto is_untried = [](const Trial& trial) { return trial.outcome == Untried; };
   const std::vector<Trial>& trials = stored.result.trials;
-  return budget_seconds <= stored.budget_seconds || std::none_of(trials.begin(), trials.end(), is_untried);
+  return budget_seconds <= stored.budget_seconds || std::ranges::none_of(trials, is_untried);
 }
 
 /// Fills in a record from the cache, if that has its answer.
@@ -86,7 +86,7 @@ public:
       fail("the tuner \"{}\" has {} candidates: it needs 1 to {}", name_, candidates_.size(), CandidateSet().size());
     }
     for (const std::string& each : candidates_) {
-      if (std::count(candidates_.begin(), candidates_.end(), each) > 1) {
+      if (std::ranges::count(candidates_, each) > 1) {
         fail("the tuner \"{}\" has two candidates named \"{}\"", name_, each);
       }
     }

@@ -200,7 +200,7 @@ void ControlWriter::track_arrivals(Destination& to) {
 
 void ControlWriter::assign(const Destination& to, const ir::List<ir::Value*>& operands, bool at_cube) {
   const auto is_per_gang = [](const Variable& variable) { return variable.per_gang; };
-  if (std::any_of(to.values.begin(), to.values.end(), is_per_gang)) frame_.enter_gangs();
+  if (std::ranges::any_of(to.values, is_per_gang)) frame_.enter_gangs();
   std::vector<Reg> values;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     Reg& value = values.emplace_back(frame_.get_as(to.shapes[i], *operands[i]));
@@ -302,8 +302,7 @@ std::vector<std::size_t> ControlWriter::arm_order(const ir::Op& op) const {
     ranks.push_back(is_rare(op, ranks.size()) ? 1 : is_trivial(*arm) ? 0 : has_barrier(*arm) ? 2 : 1);
   std::vector<std::size_t> order(ranks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(),
-            [&](std::size_t a, std::size_t b) { return std::tie(ranks[a], a) < std::tie(ranks[b], b); });
+  std::ranges::sort(order, [&](std::size_t a, std::size_t b) { return std::tie(ranks[a], a) < std::tie(ranks[b], b); });
   return order;
 }
 

@@ -56,7 +56,7 @@ bool Frame::is_cheap_to_redo(const ir::Value& value, int& budget) const {
   if (!value.op || !is_plain(*value.op) || !value.type.is(ir::Bits) || --budget < 0) return false;
   const ir::Op& op = *value.op;
   if ((op.code == ir::Opcode::Div || op.code == ir::Opcode::Rem) && !op.operands[1]->is_constant()) return false;
-  return std::all_of(op.operands.begin(), op.operands.end(), [&](const ir::Value* operand) {
+  return std::ranges::all_of(op.operands, [&](const ir::Value* operand) {
     return shapes.of(*operand).is_scalar() && is_cheap_to_redo(*operand, budget);
   });
 }
@@ -102,7 +102,7 @@ bool Frame::defer(const ir::Op& op) {
 
 bool Frame::is_cube_wide(const ir::Op& op) const {
   if (!is_plain(op) || shapes.of(*op.result()).form > Shape::Cube) return false;
-  return !loop_ || std::none_of(op.operands.begin(), op.operands.end(), [&](const ir::Value* operand) {
+  return !loop_ || std::ranges::none_of(op.operands, [&](const ir::Value* operand) {
     return !operand->is_constant() && values_[operand->id].loop == current_loop();
   });
 }

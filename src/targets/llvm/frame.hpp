@@ -18,6 +18,8 @@ struct Assembly {
   ir::LaunchFacts facts;
   Gangs gangs;
   bool has_source_lines;
+  /// The width of the launch's cubes, if `recut_cubes` has changed that in `facts`.
+  std::optional<std::int64_t> launched_width;
   Globals globals;
   std::uint64_t scratch_bytes = 0;
 

@@ -8,6 +8,7 @@
 #include "targets/llvm/memory.hpp"
 #include "targets/llvm/planes.hpp"
 #include "targets/llvm/pure_ops.hpp"
+#include "targets/llvm/recut.hpp"
 
 namespace cubist::targets::llvm {
 namespace {
@@ -128,7 +129,9 @@ void ModuleWriter::read_arguments(Frame& frame, Arrays& arrays, const ir::Functi
   Writer& out = frame.out;
   Tag tag = Tag::Any;
   std::int64_t offset = 0;
-  for (const ir::Value* parameter : kernel.parameters()) {
+  const std::span parameters = kernel.parameters();
+  for (const ir::Value* parameter :
+       parameters.first(parameters.size() - (assembly_.launched_width ? unsigned{RecutParameters} : 0))) {
     const Type type = type_of(parameter->type);
     const Reg value = from_stored(out, out.load(stored_type(type), out.advance(slots, offset)), type);
     offset += sizeof(std::uint64_t);
@@ -139,6 +142,16 @@ void ModuleWriter::read_arguments(Frame& frame, Arrays& arrays, const ir::Functi
       frame.set(*parameter, value);
     }
   }
+}
+
+void set_recut_parameters(Frame& frame, std::span<ir::Value* const> parameters) {
+  const auto set = [&](unsigned which, const Reg& value) {
+    frame.set(*parameters[which], frame.out.resize(value, parameters[which]->type.scalar_bits()));
+  };
+  set(FirstUnit, frame.out.binary("mul", frame.cube_position[0], frame.assembly.facts.units.x));
+  set(CubeY, frame.cube_position[1]);
+  set(CubeZ, frame.cube_position[2]);
+  for (unsigned axis = 0; axis < 3; ++axis) set(CubesX + axis, cube_count(frame, axis));
 }
 
 void ModuleWriter::kernel(const ir::Function& function, std::string_view entry) {
@@ -152,13 +165,26 @@ void ModuleWriter::kernel(const ir::Function& function, std::string_view entry) 
   for (unsigned axis = 0; axis < 3; ++axis) {
     frame.cube_position.at(axis) = out.load(i64, out.advance(frame.run, std::int64_t{8} * axis));
   }
-  const Reg end = out.load(i64, out.advance(frame.run, offsetof(CubeRun, end_x)));
+  Reg end = out.load(i64, out.advance(frame.run, offsetof(CubeRun, end_x)));
+  const Label done = out.new_label();
+  if (assembly_.launched_width) {
+    // A run takes the new cubes that start within it, which may be none.
+    const auto width = static_cast<std::uint64_t>(assembly_.facts.units.x);
+    for (Reg* bound : {frame.cube_position.data(), &end}) {
+      const Reg unit = out.binary("mul", *bound, *assembly_.launched_width);
+      *bound = out.binary("udiv", out.binary("add", unit, width - 1), width);
+    }
+    out.jump_unless(out.compare("ne", frame.cube_position[0], end), done);
+  }
 
   const Writer::Loop cubes = out.begin_loop(frame.cube_position[0]);
   frame.cube_position[0] = cubes.value;
+  if (assembly_.launched_width) set_recut_parameters(frame, std::span(function.parameters()).last(RecutParameters));
   write_kernel_body(frame, function, [&](const ir::Op& next) { op(frame, arrays, next); });
   const Reg next = out.binary("add", cubes.value, 1);
   out.end_loop(cubes, next, out.compare("ne", next, end));
+  out.jump(done);
+  out.start(done);
   out.statement("ret void");
   text_ += text_of("define void @", entry, "(", slots, ", ptr align ", scratch_alignment, " ", frame.scratch.name, ", ",
                    frame.run, ") ", frame.attributes(), " {\n", out.text(), "}\n\n");

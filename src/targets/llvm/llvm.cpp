@@ -12,6 +12,7 @@
 #include "targets/llvm/arithmetic.hpp"
 #include "targets/llvm/functions.hpp"
 #include "targets/llvm/planes.hpp"
+#include "targets/llvm/recut.hpp"
 #include "targets/llvm/unit_loops.hpp"
 
 namespace cubist::targets::llvm {
@@ -44,8 +45,7 @@ bool needs_kernel(const ir::Op& op) {
 }
 
 bool should_inline(const ir::Op& call) {
-  bool must = std::any_of(call.operands.begin(), call.operands.end(),
-                          [](ir::Value* value) { return is_per_unit(value->type); });
+  bool must = std::ranges::any_of(call.operands, [](ir::Value* value) { return is_per_unit(value->type); });
   unsigned size = 0;
   walk(*call.callee, [&](const ir::Op& op) {
     must = must || needs_kernel(op);
@@ -84,7 +84,7 @@ bool is_native(const ir::Op& op, Isa isa) {
 std::string_view name(Isa isa) { return isa_names.at(static_cast<unsigned>(isa)); }
 
 Isa parse_isa(std::string_view name) {
-  const auto* found = std::find(isa_names.begin(), isa_names.end(), name);
+  const auto* found = std::ranges::find(isa_names, name);
   if (found == isa_names.end()) fail("unknown instruction set \"{}\"; choose sse2, avx2 or avx512", name);
   return static_cast<Isa>(found - isa_names.begin());
 }
@@ -97,13 +97,15 @@ Code translate(ir::Module& module, Isa isa, bool source_lines) {
   passes::inline_calls(module, should_inline);
   passes::optimize(module);
   passes::run(module, "even_out_unit_loops", even_out_unit_loops);
+  const Dim3 units = module.facts.units;
+  const std::optional<std::int64_t> launched_width = recut_cubes(module);
   passes::expand_ops(module, "the CPU", [&](const ir::Op& op) { return is_native(op, isa); });
   passes::inline_calls(module, should_inline);
   passes::run(module, "lower_plane_positions", lower_plane_positions);
   passes::clean_up(module);
 
-  Assembly assembly{isa, module.facts, choose_gangs(module, isa), source_lines};
-  Code code{.extension = "ll", .entry = symbol_for(module.kernel().name), .units = module.facts.units};
+  Assembly assembly{isa, module.facts, choose_gangs(module, isa), source_lines, launched_width};
+  Code code{.extension = "ll", .entry = symbol_for(module.kernel().name), .units = units};
   code.text = write_module(assembly, module, code.entry);
   code.scratch_bytes = assembly.scratch_bytes;
   return code;

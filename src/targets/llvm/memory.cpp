@@ -58,8 +58,8 @@ bool changes_seldom(const Shapes& shapes, const ir::Value& value, unsigned depth
   if (!value.op || value.op->operands.empty() || value.op->has(ir::HasRegions) || depth == 0) return false;
   const ir::Op& op = *value.op;
   return op.code == Opcode::Div || op.code == Opcode::ShiftRight ||
-         std::all_of(op.operands.begin(), op.operands.end(),
-                     [&](const ir::Value* operand) { return changes_seldom(shapes, *operand, depth - 1); });
+         std::ranges::all_of(op.operands,
+                             [&](const ir::Value* operand) { return changes_seldom(shapes, *operand, depth - 1); });
 }
 
 }  // namespace

@@ -35,14 +35,6 @@ Reg unit_position(Frame& frame, ir::Axis axis, Shape shape) {
   return wrapped(out.binary("udiv", linear, step));
 }
 
-Reg cube_count(Frame& frame, std::int64_t axis) {
-  Reg count;
-  frame.out.at(Writer::prologue, [&] {
-    count = frame.out.load(i64, frame.out.advance(frame.run, std::int64_t{offsetof(CubeRun, counts)} + 8 * axis));
-  });
-  return count;
-}
-
 Reg concatenate(Writer& out, std::span<const Reg> parts, unsigned lanes) {
   // For each component, where lane 0 has it among all the parts, and how far on the next lane does.
   std::vector<std::pair<unsigned, unsigned>> sources;
@@ -96,6 +88,14 @@ Reg surely(Frame& frame, const ir::Value& condition, bool expected, unsigned dep
 }
 
 }  // namespace
+
+Reg cube_count(Frame& frame, std::int64_t axis) {
+  Reg count;
+  frame.out.at(Writer::prologue, [&] {
+    count = frame.out.load(i64, frame.out.advance(frame.run, std::int64_t{offsetof(CubeRun, counts)} + 8 * axis));
+  });
+  return count;
+}
 
 Reg surely(Frame& frame, const ir::Value& condition, bool expected) { return surely(frame, condition, expected, 5); }
 

@@ -15,4 +15,7 @@ Reg compute_or_skip(Frame& frame, const ir::Op& op);
 /// there is none.
 Reg surely(Frame& frame, const ir::Value& condition, bool expected);
 
+/// Of the whole launch along an axis, as an i64.
+Reg cube_count(Frame& frame, std::int64_t axis);
+
 }  // namespace cubist::targets::llvm

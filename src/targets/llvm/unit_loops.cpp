@@ -42,7 +42,7 @@ bool leaves_only_at_test(const ir::Op& loop, const ir::Op& test, const ir::Value
       return false;
     }
   }
-  return std::all_of(leave.operands.begin(), leave.operands.end(), is_kept);
+  return std::ranges::all_of(leave.operands, is_kept);
 }
 
 std::optional<CountedLoop> match(ir::Op& loop) {
@@ -52,8 +52,7 @@ std::optional<CountedLoop> match(ir::Op& loop) {
   if (!less || less->operands[0]->block != &body || !less->operands[0]->type.is(ir::Unsigned)) return {};
   ir::Value* counter = less->operands[0];
   if (!leaves_only_at_test(loop, *test->branch, counter)) return {};
-  const auto position = static_cast<std::size_t>(std::find(body.arguments.begin(), body.arguments.end(), counter) -
-                                                 body.arguments.begin());
+  const auto position = static_cast<std::size_t>(std::ranges::find(body.arguments, counter) - body.arguments.begin());
   ir::Op* update = body.last->operands[position]->op;
   if (!update || (update->code != Opcode::Add && update->code != Opcode::SaturatingAdd)) return {};
   if (update->operands[0] != counter && update->operands[1] != counter) return {};

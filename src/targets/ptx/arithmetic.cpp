@@ -71,8 +71,7 @@ Operand sqrt_in_domain(Writer& out, Operand x) {
 Operand from_constant_memory(Emitter& emitter, Operand literal) {
   constexpr std::size_t max_doubles = 2048;
   std::vector<std::uint64_t>& doubles = emitter.symbols.doubles;
-  const auto position =
-      static_cast<std::size_t>(std::find(doubles.begin(), doubles.end(), literal.value) - doubles.begin());
+  const auto position = static_cast<std::size_t>(std::ranges::find(doubles, literal.value) - doubles.begin());
   if (position == max_doubles) return literal;
   if (position == doubles.size()) doubles.push_back(literal.value);
   const Operand loaded = emitter.out.fresh(Kind::B64);

@@ -174,7 +174,7 @@ private:
     masks.push_back(mask_);
 
     std::vector<Case> sorted(cases.begin(), cases.end() - 1);
-    std::sort(sorted.begin(), sorted.end(), [](const Case& a, const Case& b) { return a.value < b.value; });
+    std::ranges::sort(sorted, [](const Case& a, const Case& b) { return a.value < b.value; });
     search(tag, sorted, cases.back().label);
     for (std::size_t i = 0; i < cases.size(); ++i) {
       out_.place(cases[i].label);
@@ -273,7 +273,7 @@ private:
     if (op.code == Opcode::Continue) {
       for (std::size_t i = 1; i < sources.size(); ++i) {
         const Registers written = targets.first(i);
-        if (std::find(written.begin(), written.end(), sources[i]) == written.end()) continue;
+        if (!std::ranges::contains(written, sources[i])) continue;
         sources[i] = out_.compute(sources[i].kind, {"mov", name(sources[i].kind)}, {sources[i]});
       }
     }

@@ -104,8 +104,7 @@ void Emitter::locate(Location location) {
   if (location.line == 0 || (location.line == location_.line && location.file == location_.file)) return;
   location_ = location;
   std::vector<std::string_view>& files = symbols.files;
-  const auto number =
-      static_cast<std::size_t>(std::find(files.begin(), files.end(), location.file) - files.begin()) + 1;
+  const auto number = static_cast<std::size_t>(std::ranges::find(files, location.file) - files.begin()) + 1;
   if (number > files.size()) {
     files.emplace_back(location.file);
     symbols.declarations += fmt::format(".file {} \"{}\"\n", number, quotable(location.file));

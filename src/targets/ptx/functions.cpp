@@ -17,7 +17,7 @@ namespace {
 /// Functions go by number, since a name is the user's text.
 std::string symbol(const Function& function) {
   const std::vector<Function*>& all = function.module().functions;
-  return fmt::format("function{}", std::find(all.begin(), all.end(), &function) - all.begin());
+  return fmt::format("function{}", std::ranges::find(all, &function) - all.begin());
 }
 
 Kind passed_as(Kind kind) { return kind == Kind::B64 ? kind : Kind::B32; }

@@ -40,7 +40,7 @@ Operand permute(Writer& out, std::span<Byte> bytes) {
   Operand source = bytes[0].source;
   Operand word = out.resize(source, Kind::B32);
   do {
-    const auto next = std::find_if(bytes.begin(), bytes.end(), [&](const Byte& byte) { return byte.source != source; });
+    const auto next = std::ranges::find_if(bytes, [&](const Byte& byte) { return byte.source != source; });
     const Operand other = next == bytes.end() ? immediate(0) : next->source;
     const Operand result = out.fresh(Kind::B32);
     unsigned selector = 0x4444U >> (4 * bytes.size()) << (4 * bytes.size());
@@ -57,7 +57,7 @@ Operand permute(Writer& out, std::span<Byte> bytes) {
 
 Operand assemble(Writer& out, Kind kind, std::span<Byte> bytes) {
   if (bytes[0].source.kind == kind && is_run(bytes, 0)) return bytes[0].source;
-  if (std::none_of(bytes.begin(), bytes.end(), [](const Byte& byte) { return byte.source.is_register(); })) {
+  if (std::ranges::none_of(bytes, [](const Byte& byte) { return byte.source.is_register(); })) {
     std::uint64_t bits = 0;
     for (unsigned i = 0; i < bytes.size(); ++i)
       bits |= (bytes[i].source.value >> (8 * bytes[i].position) & 0xff) << (8 * i);

@@ -22,7 +22,7 @@ std::string shaped(std::string_view format, const Args&... args) {
 
 std::size_t number_of(const Function& function) {
   const std::vector<Function*>& all = function.module().functions;
-  return std::find(all.begin(), all.end(), &function) - all.begin();
+  return std::ranges::find(all, &function) - all.begin();
 }
 
 std::string symbol(const Function& function) { return fmt::format("function{}", number_of(function)); }

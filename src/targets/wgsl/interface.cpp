@@ -22,7 +22,7 @@ std::string Interface::first_line() const {
 Interface Interface::of(std::string_view text) {
   if (!text.starts_with(heading)) fail("this WGSL does not start with the list of what it takes");
   Interface interface;
-  interface.all_writable = text.find(read_only_binding) == std::string_view::npos;
+  interface.all_writable = !text.contains(read_only_binding);
   std::istringstream line(std::string(text.substr(0, text.find('\n')).substr(heading.size())));
   char letter = 0;
   for (unsigned number = 0; line >> letter >> number;) {

@@ -8,7 +8,7 @@ if(version MATCHES "clang")
 else()
   set(flags -fno-diagnostics-show-caret)
 endif()
-execute_process(COMMAND ${COMPILER} -std=c++20 -fsyntax-only -w -ftemplate-backtrace-limit=0 ${flags} -I${INCLUDE} ${SOURCE}
+execute_process(COMMAND ${COMPILER} -std=c++23 -fsyntax-only -w -ftemplate-backtrace-limit=0 ${flags} -I${INCLUDE} ${SOURCE}
                 ERROR_VARIABLE report)
 
 file(READ ${SOURCE} rest)

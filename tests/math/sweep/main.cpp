@@ -90,7 +90,7 @@ int main(int argc, char** argv) try {
   std::vector<ir::OpInfo> chosen;
   const std::span<const ir::OpInfo> all = test::math_functions();
   for (int i = 2; i < argc; ++i) {
-    const auto found = std::find_if(all.begin(), all.end(), [&](const ir::OpInfo& op) { return op.name == argv[i]; });
+    const auto found = std::ranges::find_if(all, [&](const ir::OpInfo& op) { return op.name == argv[i]; });
     if (found == all.end()) throw Error(fmt::format("{} is not a function of the math library", argv[i]));
     chosen.push_back(*found);
   }

@@ -62,7 +62,7 @@ std::vector<std::string> cache_files(const std::string& ending) {
   for (const auto& entry : fs::directory_iterator(cache_settings().directory, absent)) {
     if (entry.path().native().ends_with(ending)) paths.push_back(entry.path());
   }
-  std::sort(paths.begin(), paths.end());
+  std::ranges::sort(paths);
   return paths;
 }
 
@@ -117,7 +117,7 @@ Exit Process::wait() {
 
 testing::AssertionResult Process::passes() {
   const Exit exit = wait();
-  if (exit.status == 0 && exit.output.find("[       OK ]") != std::string::npos) return testing::AssertionSuccess();
+  if (exit.status == 0 && exit.output.contains("[       OK ]")) return testing::AssertionSuccess();
   return testing::AssertionFailure() << "the other process ended with " << exit.status << ":\n"
                                      << exit.output << exit.errors;
 }
