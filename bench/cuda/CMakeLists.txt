@@ -1,4 +1,3 @@
-find_program(CUBIST_NVCC nvcc)
 if(NOT CUBIST_NVCC)
   message(STATUS "bench_cuda is left out: nvcc, which builds its peers, was not found")
   return()
