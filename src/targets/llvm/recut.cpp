@@ -55,20 +55,27 @@ Parameters add_parameters(ir::Function& kernel) {
   return parameters;
 }
 
-/// Moves the whole body under `x < row`, which it computes first.
-std::pair<ir::Value*, ir::Value*> guard_body(ir::Function& kernel, const Parameters& parameters) {
+/// Runs the body only where `x < row`, and returns those two. A cube that is all inside has a copy that needs no masks.
+std::pair<ir::Value*, ir::Value*> guard_body(ir::Function& kernel, const Parameters& parameters, std::int64_t width) {
   const ir::LaunchFacts& facts = kernel.module().facts;
   ir::Op* first = kernel.body().first;
   ir::Builder b(kernel, *first);
   const Expr x = Expr(b, parameters[FirstUnit]) + Expr(b, b.emit(Opcode::UnitPos)).cast(facts.index_type().dtype());
   const Expr row = Expr(b, parameters[CubesX]) * facts.units.x;
-  const ir::Op& guard = b.create_if(x < row);
+  const ir::Op& inside = b.create_if(Expr(b, parameters[FirstUnit]) + width <= row);
+  ir::Builder edge = b.at_end(*inside.regions[1]);
+  const ir::Op& guard = edge.create_if(edge.emit(Opcode::Less, {x.value(), row.value()}));
+  ir::Builder whole = b.at_end(*inside.regions[0]);
+  ir::Cloner cloner;
   while (first != kernel.body().last) {
     ir::Op& moved = *std::exchange(first, first->next);
+    cloner.clone(whole, moved);
     moved.erase();
     guard.regions[0]->insert(nullptr, moved);
   }
-  for (ir::Block* region : guard.regions) b.at_end(*region).create(Opcode::Yield);
+  for (const ir::Op* branch : {&inside, &guard}) {
+    for (ir::Block* region : branch->regions) b.at_end(*region).create(Opcode::Yield);
+  }
   return {x, row};
 }
 
@@ -84,7 +91,7 @@ std::optional<std::int64_t> recut_cubes(ir::Module& module) {
   if (!can) return {};
 
   const Parameters parameters = add_parameters(kernel);
-  const auto [x, row] = guard_body(kernel, parameters);
+  const auto [x, row] = guard_body(kernel, parameters, width);
   const auto replace = [&](ir::Builder& b, const ir::Op& op) -> ir::Value* {
     if (op.code != Opcode::AbsolutePos && op.code != Opcode::CubePos && op.code != Opcode::CubeCount) return nullptr;
     const Axis axis = axis_of(op);
