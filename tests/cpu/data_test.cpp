@@ -8,6 +8,7 @@
 
 #include "cpu/harness.hpp"
 #include "ir/text.hpp"
+#include "passes/passes.hpp"
 
 namespace cubist::test {
 namespace {
@@ -27,6 +28,41 @@ TEST_P(CpuData, PositionsAreRightInAnyCube) {
   body += "store %out, %i, true, %h17";
   for (const Dim3 units : {Dim3(1), Dim3(1, 40), Dim3(1, 1, 9), Dim3(2, 33), Dim3(8, 8), Dim3(33, 3), Dim3(64, 2, 2)}) {
     expect_as_checked({.body = body, .units = units, .cubes = {3, 2, 2}});
+  }
+}
+
+/// The plane op makes a gang 32 lanes, so these join vectors of up to 512 bools.
+std::vector<TestKernel> joins_of_bools() {
+  constexpr const char* body = R"(
+    %from = view %in : ptr<global, [i32x{0}]>
+    %to = view %out : ptr<global, [u8x{1}]>
+    %words = load %from, %i, true : i32x{0}
+    %first = less %words, i32x{0}(0)
+    %other = less %words, i32x{0}(1000000000)
+    %both = concat %first, {2} : boolx{1}
+    %bytes = cast %both : u8x{1}
+    %at = plane_shuffle_xor %i, u32(1)
+    store %to, %at, true, %bytes)";
+  std::vector<TestKernel> kernels;
+  for (const unsigned width : {2, 3, 4, 8, 16}) {
+    for (const std::string& second : {fmt::format("boolx{}(0)", width), std::string("%other")}) {
+      kernels.push_back({.body = fmt::format(body, width, 2 * width, second)});
+    }
+  }
+  return kernels;
+}
+
+TEST_P(CpuData, WideVectorsOfBoolsAreJoined) {
+  for (const TestKernel& kernel : joins_of_bools()) expect_as_checked(kernel);
+}
+
+// Compiling needs no AVX-512, so any processor shows this.
+TEST_P(CpuData, WideVectorsOfBoolsCompileForMaskRegisters) {
+  for (const TestKernel& kernel : joins_of_bools()) {
+    const auto module = ir::parse(kernel.text());
+    passes::define(*module);
+    const targets::Code object = driver().assemble(targets::llvm::translate(*module, targets::llvm::Isa::Avx512));
+    EXPECT_TRUE(object.text.starts_with("\177ELF"));
   }
 }
 

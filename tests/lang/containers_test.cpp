@@ -82,6 +82,15 @@ TEST_P(Containers, ACoordinateOutsideItsAxisIsStrayEvenInsideTheBuffer) {
   EXPECT_EQ(queue().read(a.buffer()), (Values<int>{0, 9, 0, 0}));
 }
 
+TEST_P(Containers, ASubscriptTakesACoordinateOfAnyTypeForEachAxis) {
+  const Tensor<int> a{queue().zeros<int>(12), {2, 3, 2}};
+  const auto body = [](const TensorSlice<int>& tensor) {
+    tensor[1, unit_pos(), absolute_pos() % 2] = cast<int>(unit_pos()) + 1;
+  };
+  kernel("subscripts", body)(queue(), {1, 3}, a);
+  EXPECT_EQ(queue().read(a.buffer()), (Values<int>{0, 0, 0, 0, 0, 0, 1, 0, 0, 2, 3, 0}));
+}
+
 TEST(Tensors, RefuseWhatDoesNotFit) {
   const Queue queue(Device::open("check"));
   const Buffer<int> six = queue.zeros<int>(6);

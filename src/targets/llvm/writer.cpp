@@ -202,6 +202,13 @@ Reg Writer::shuffle(const Reg& a, const Reg& b, unsigned count, FunctionRef<unsi
     if (from.type.count == 1) return from;
     return instruction(a.type.scalar(), "extractelement ", from, ", i32 ", source(0) % a.type.count);
   }
+  if (a.type.is_bool() && std::max(a.type.count, count) > 64 && a.type.count > 1) {
+    // LLVM aborts on some shuffles of more bools than one mask register holds.
+    const Type bytes = Type::integer(8, a.type.count);
+    const Reg first = cast("sext", a, bytes);
+    const Reg second = cast("sext", {a.type, b.name}, bytes);
+    return compare("slt", shuffle(first, second, count, source), 0);
+  }
   const Type result = a.type.with_count(count);
   const auto padded_source = [&](unsigned i) {
     const unsigned from = source(std::min(i, count - 1));
