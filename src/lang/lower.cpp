@@ -1,4 +1,5 @@
 // From the recorded tree to IR. Only nodes that are assigned become variables, and landings become jumps.
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -198,13 +199,13 @@ private:
   void jump(Builder& builder, const Landing& landing) {
     const std::span<Value* const> results = read(builder, landing.results);
     if (!landing.node) return void(builder.create(Opcode::Return, results));
-    for (auto target = targets_.rbegin(); target != targets_.rend(); ++target) {
-      const bool is_loop = target->node->kind == Kind::Loop;
-      if (landing.at_end && landing.node == target->node) {
-        return void(builder.jump(is_loop ? Opcode::Continue : Opcode::Break, *target->op, results));
+    for (const auto& target : std::views::reverse(targets_)) {
+      const bool is_loop = target.node->kind == Kind::Loop;
+      if (landing.at_end && landing.node == target.node) {
+        return void(builder.jump(is_loop ? Opcode::Continue : Opcode::Break, *target.op, results));
       }
-      if (is_loop && results.empty() && landing.same_place(target->after)) {
-        return void(builder.jump(Opcode::Break, *target->op));
+      if (is_loop && results.empty() && landing.same_place(target.after)) {
+        return void(builder.jump(Opcode::Break, *target.op));
       }
     }
     throw KernelError(builder.location, "this jump leaves no device loop, and does not end the kernel");

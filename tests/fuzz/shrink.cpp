@@ -1,6 +1,7 @@
 #include "fuzz/shrink.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "ir/text.hpp"
@@ -43,8 +44,8 @@ void remove_unused(ir::Module& module, Case& test) {
   for (const Site& site : sites) {
     for (const Value* operand : site.op->operands) ++uses[operand];
   }
-  for (auto site = sites.rbegin(); site != sites.rend(); ++site) {
-    Op& op = *site->op;
+  for (const auto& site : std::views::reverse(sites)) {
+    Op& op = *site.op;
     const bool only_gives = (op.effects() & (ir::Writes | ir::Exits)) == 0 && op.regions.empty();
     if (!only_gives || op.results.size() != 1 || uses[op.result()] > 0) continue;
     for (const Value* operand : op.operands) --uses[operand];

@@ -1,6 +1,7 @@
 #include "passes/analysis/edges.hpp"
 
 #include <numeric>
+#include <ranges>
 
 #include "ir/walk.hpp"
 
@@ -21,7 +22,7 @@ Edges::Edges(const Function& function) : starts_(std::size_t{2} * function.op_co
   // A counting sort: each key's start comes down from its end as its run is filled.
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   terminators_.resize(found.size());
-  for (auto op = found.rbegin(); op != found.rend(); ++op) terminators_[--starts_[key(**op)]] = *op;
+  for (auto* op : std::views::reverse(found)) terminators_[--starts_[key(*op)]] = op;
 }
 
 }  // namespace cubist::passes

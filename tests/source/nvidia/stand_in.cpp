@@ -1,7 +1,6 @@
 // A stand-in for the HIP runtime and hiprtc that hands the work to NVIDIA's driver and NVRTC. With it, the device tests
 // run the `hip` backend and its source, unchanged, on a GPU that poses as a gfx1100.
 #include <array>
-#include <bit>
 #include <tuple>
 
 #include "backends/cuda/api.hpp"
@@ -39,7 +38,9 @@ using Word = std::uintptr_t;
 /// For a function that takes at most six integers or pointers, which travel in the same registers whatever their types.
 template <class Function>
 Result pass_on(Function* function, const std::array<Word, 6>& words) {
-  return std::apply(std::bit_cast<Result (*)(Word, Word, Word, Word, Word, Word)>(function), words);
+  using OfWords = Result(Word, Word, Word, Word, Word, Word);
+  auto* const untyped = reinterpret_cast<void (*)()>(function);
+  return std::apply(reinterpret_cast<OfWords*>(untyped), words);
 }
 
 void* nvrtc(const char* symbol) {
