@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <csignal>
 #include <cstring>
 #include <future>
 
@@ -12,7 +13,11 @@ namespace cubist {
 void with_stack(std::size_t bytes, FunctionRef<void()> work) {
   std::packaged_task<void()> task(work);
   const auto start = [](void* given) -> void* {
+    // LLVM installs a signal stack of its own, and AddressSanitizer unmaps whichever one a thread ends with.
+    stack_t signal_stack{};
+    sigaltstack(nullptr, &signal_stack);
     (*static_cast<decltype(task)*>(given))();
+    sigaltstack(&signal_stack, nullptr);
     return nullptr;
   };
   pthread_attr_t attributes;
