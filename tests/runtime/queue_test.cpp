@@ -99,6 +99,7 @@ TEST_P(Queues, HoldMemoryFlatOverAMillionLaunches) {
       add(now, x, y, 1);
       x = y;
     }
+    other.wait();
     return q.read(x)[0];
   };
   const unsigned launches = takes_a_sample() ? 20000 : 1000000;

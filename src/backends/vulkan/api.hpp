@@ -55,6 +55,7 @@ namespace cubist::backends::vulkan {
   F(GetSemaphoreCounterValue)             \
   F(MapMemory)                            \
   F(QueueSubmit)                          \
+  F(ResetCommandBuffer)                   \
   F(WaitSemaphores)
 
 #define CUBIST_VULKAN_DECLARE(name) PFN_vk##name name = nullptr;

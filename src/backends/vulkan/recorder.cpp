@@ -124,6 +124,8 @@ void Recorder::open_batch() {
 void Recorder::retire_batches(std::uint64_t done) {
   for (; !in_flight_.empty() && submitted_ - in_flight_.size() < done; in_flight_.pop_front()) {
     for (const Address block : in_flight_.front().staged) gpu_.host_memory.release(block);
+    // Frees the commands now rather than at the buffer's next turn. Beginning it then reports any failure here.
+    api_.ResetCommandBuffer(in_flight_.front().commands, 0);
     spare_commands_.push_back(in_flight_.front().commands);
   }
 }
