@@ -56,8 +56,11 @@ TEST_P(CpuData, WideVectorsOfBoolsAreJoined) {
   for (const TestKernel& kernel : joins_of_bools()) expect_as_checked(kernel);
 }
 
-// Compiling needs no AVX-512, so any processor shows this.
-TEST_P(CpuData, WideVectorsOfBoolsCompileForMaskRegisters) {
+// Compiling for AVX-512 needs none, so the baseline's driver does it on any processor.
+class CpuCompiler : public OnEachIsa {};
+INSTANTIATE_TEST_SUITE_P(, CpuCompiler, testing::Values(targets::llvm::Isa::Sse2));
+
+TEST_P(CpuCompiler, WideVectorsOfBoolsCompileForMaskRegisters) {
   for (const TestKernel& kernel : joins_of_bools()) {
     const auto module = ir::parse(kernel.text());
     passes::define(*module);

@@ -99,8 +99,9 @@ TEST_P(Queues, HoldMemoryFlatOverAMillionLaunches) {
       add(now, x, y, 1);
       x = y;
     }
-    other.wait();
-    return q.read(x)[0];
+    const unsigned total = q.read(x)[0];
+    other.wait();  // Only now, so that the read must order itself. It lets that queue free its batches too.
+    return total;
   };
   const unsigned launches = takes_a_sample() ? 20000 : 1000000;
   // Enough to fill every batch that a driver keeps in flight.

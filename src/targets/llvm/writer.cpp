@@ -204,9 +204,8 @@ Reg Writer::shuffle(const Reg& a, const Reg& b, unsigned count, FunctionRef<unsi
   }
   if (a.type.is_bool() && std::max(a.type.count, count) > 64 && a.type.count > 1) {
     // LLVM aborts on some shuffles of more bools than one mask register holds.
-    const Type bytes = Type::integer(8, a.type.count);
-    const Reg first = cast("sext", a, bytes);
-    const Reg second = cast("sext", {a.type, b.name}, bytes);
+    const Reg first = resize(a, 8, true);
+    const Reg second = resize({a.type, b.name}, 8, true);
     return compare("slt", shuffle(first, second, count, source), 0);
   }
   const Type result = a.type.with_count(count);
