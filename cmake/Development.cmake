@@ -17,7 +17,10 @@ add_link_options($<$<CXX_COMPILER_ID:Clang>:${clang_standard_library}>)
 
 find_program(CUBIST_CCACHE ccache)
 if(CUBIST_CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CUBIST_CCACHE})
+  # Without these two settings, ccache passes over every file that uses a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${CUBIST_CCACHE})
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fpch-preprocess>
+                      "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 endif()
 
 include(CheckLinkerFlag)
