@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+include(support/examples.cmake)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(cubist_test_support STATIC ${support_sources})

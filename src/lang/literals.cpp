@@ -61,6 +61,40 @@ bool is_negative(const Handle& integer) {
   return has_sign && static_cast<std::int64_t>(integer_bits(integer)) < 0;
 }
 
+void refuse_untyped(Location where) {
+  fail_at(where, "an Any that is made from a bare number has no type: give it one, as in cast(0, type)");
+}
+
+DType known_type(const Handle& value) {
+  if (value.type == any_dtype) refuse_untyped(origin(value));
+  return value.type;
+}
+
+Handle typed_as(const Handle& value, DType type, Location where) {
+  if (value.type != any_dtype) return value;
+  if (type == any_dtype) refuse_untyped(where);
+  if (value.kind == Handle::Kind::Float && (is_integer(type) || type == DType::Bool)) {
+    fail_at(where, "the number {} does not mix with {}", std::bit_cast<double>(value.bits[0]), name(type));
+  }
+  Handle typed = value;
+  typed.type = type;
+  if (type != DType::Bool) return typed;
+  if (value.bits[0] > 1) refuse_literal(static_cast<std::int64_t>(value.bits[0]), value, type, where);
+  typed.kind = Handle::Kind::Number;
+  return typed;
+}
+
+Handle convert_number(const Handle& value, DType to, Location where) {
+  const DType from = known_type(value) == index_dtype ? DType::U64 : value.type;
+  const Handle number = to_number(value, from, where);
+  const DType from_part = ir::part_type(from).dtype();
+  const DType to_part = ir::part_type(to).dtype();
+  Handle result{Handle::Kind::Number, to};
+  result.bits[0] = ir::convert(from_part, to_part, number.bits[0]);
+  if (is_complex(from) && is_complex(to)) result.bits[1] = ir::convert(from_part, to_part, number.bits[1]);
+  return result;
+}
+
 Handle to_number(const Handle& value, DType type, Location where) {
   if (value.kind == Handle::Kind::Number && value.type != index_dtype) return value;
   Handle number{Handle::Kind::Number, value.type};

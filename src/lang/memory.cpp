@@ -101,6 +101,13 @@ ir::Type element_type_of(const Storage& storage) {
                            : ir::Type::vector(storage.type, storage.width);
 }
 
+Storage storage_for(DType type) {
+  const ir::Type scalar(type);
+  Storage storage{.size = static_cast<unsigned>(scalar.size()), .alignment = static_cast<unsigned>(scalar.alignment())};
+  storage.add_scalar(type, 0);
+  return storage;
+}
+
 Handle length(const Array& array, Location where) {
   Handle result{.type = index_dtype};
   if (!array.memory) {
@@ -213,6 +220,10 @@ unsigned checked_width(std::size_t length, std::int64_t width) {
   return static_cast<unsigned>(width);
 }
 
+Handle negated(const Handle& value, DType type, Location where) {
+  return apply(Opcode::Neg, {typed_as(value, type, where)}, where);
+}
+
 Handle atomic(Opcode code, const Handle& element, std::initializer_list<Handle> values, Order order, Scope scope,
               Location where) {
   const Emitter at(where);
@@ -230,7 +241,9 @@ Handle atomic(Opcode code, const Handle& element, std::initializer_list<Handle> 
     fail_at(where, "an atomic load cannot release, and an atomic store cannot acquire");
   }
   std::vector<Node*> operands{place.memory, place.index, place.guard};
-  for (const Handle& value : values) operands.push_back(fit(at, at.read(value), place.type));
+  for (const Handle& value : values) {
+    operands.push_back(fit(at, at.read(typed_as(value, element.type, where)), place.type));
+  }
   const bool has_result = code != Opcode::AtomicStore;
   Node* result = at.op(code, has_result ? place.type : ir::Type(), operands,
                        {place.offset, static_cast<std::int64_t>(order), static_cast<std::int64_t>(scope)});
@@ -238,3 +251,23 @@ Handle atomic(Opcode code, const Handle& element, std::initializer_list<Handle> 
 }
 
 }  // namespace cubist::lang
+
+namespace cubist {
+
+Slice<Any> shared(DType type, std::int64_t count, Alignment alignment, Location where) {
+  return Slice<Any>(lang::shared_array(lang::storage_for(type), count, 1, alignment, where));
+}
+
+Slice<AnyVec> shared(DType type, std::int64_t count, std::int64_t width, Alignment alignment, Location where) {
+  return Slice<AnyVec>(lang::shared_array(lang::storage_for(type), count, width, alignment, where));
+}
+
+Slice<Any> local(DType type, std::int64_t count, Location where) {
+  return Slice<Any>(lang::local_array(lang::storage_for(type), count, 1, where));
+}
+
+Slice<AnyVec> local(DType type, std::int64_t count, std::int64_t width, Location where) {
+  return Slice<AnyVec>(lang::local_array(lang::storage_for(type), count, width, where));
+}
+
+}  // namespace cubist

@@ -61,6 +61,7 @@ Emitter::Emitter(Location location) : tracer_(Tracer::running()), where_(locatio
 }
 
 DType Emitter::resolve(DType type) const {
+  if (type == any_dtype) refuse_untyped(where_.line != 0 ? where_ : tracer_->last_seen);
   return type != index_dtype ? type : tracer_->module.facts.wide_index ? DType::U64 : DType::U32;
 }
 

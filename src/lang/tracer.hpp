@@ -125,6 +125,12 @@ std::uint64_t integer_bits(const Handle& integer);
 /// A host value as a Number of `type`. Throws a KernelError if it does not fit.
 Handle to_number(const Handle& value, DType type, Location where);
 
+/// A literal that has no type yet, as one of `type`; any other handle as it is.
+Handle typed_as(const Handle& value, DType type, Location where);
+/// A host number converted to a Number of another type.
+Handle convert_number(const Handle& value, DType to, Location where);
+[[noreturn]] void refuse_untyped(Location where);
+
 /// `value` at the width of what it is assigned to.
 Node* fit(const Emitter& at, Node* value, ir::Type target);
 /// Throws a KernelError unless the op takes this type.

@@ -67,7 +67,21 @@ void assign_variable(const Emitter& at, Node* variable, Node* value) {
   variable->assigned = true;
 }
 
+/// Only an Any can get this far with the wrong type.
+void check_same_type(DType a, DType b, std::string_view op, Location where) {
+  if (a != b) fail_at(where, "{} has values of types {} and {}, which do not mix: use cast", op, name(a), name(b));
+}
+
+/// The type that the literals among an op's operands take.
+DType leading_type(std::span<const Handle> operands, std::string_view letters = {}) {
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].type != any_dtype && (letters.empty() || letters[i] == 'T')) return operands[i].type;
+  }
+  return any_dtype;
+}
+
 void write(const Emitter& at, const Handle& to, Node* value) {
+  if (to.type == any_dtype) refuse_untyped(at.where());
   if (is_host(to)) {
     fail_at(at.where(),
             "this assigns a device value that was made outside the kernel, such as a global. Declare it "
@@ -83,6 +97,7 @@ void write(const Emitter& at, const Handle& to, Node* value) {
     return;
   }
   Node* vector = place.memory;
+  check_same_type(vector->type.dtype(), value->type.dtype(), "=", there.where());
   assign_variable(there, vector,
                   place.index ? there.op(Opcode::InsertDynamic, vector->type, {vector, value, place.index})
                               : there.op(Opcode::Insert, vector->type, {vector, value}, {place.offset}));
@@ -99,6 +114,7 @@ Node* component_index(const Emitter& at, const Handle& index, unsigned width) {
 }  // namespace
 
 Node* fit(const Emitter& at, Node* value, ir::Type target) {
+  check_same_type(target.dtype(), value->type.dtype(), "=", at.where());
   if (!value->type.is_vector() || value->type == target) return at.splat(value, target.width());
   at.replay().refuse_width(at.where(), fmt::format("a vector of width {} cannot be assigned to one of width {}",
                                                    value->type.width(), target.width()));
@@ -120,6 +136,7 @@ unsigned vector_width(std::int64_t width, Location where) {
 }
 
 Handle copy(const Handle& from, Location where) {
+  if (from.type == any_dtype) return from;
   if (Tracer::running()) {
     const Emitter at(where);
     Handle result = at.variable(at.snapshot(from));
@@ -131,7 +148,7 @@ Handle copy(const Handle& from, Location where) {
 }
 
 Handle copy_as_vector(const Handle& from, bool from_scalar, Location where) {
-  if (!Tracer::running()) return copy(from, where);
+  if (!Tracer::running() || from.type == any_dtype) return copy(from, where);
   const Emitter at(where);
   Node* value = at.read(from);
   const std::int64_t flexible = from_scalar || is_host(from) || may_widen(*value) ? 1 : 0;
@@ -148,11 +165,11 @@ Location origin(const Handle& value) {
 
 void assign(Handle& to, const Handle& from) {
   if (!Tracer::running()) {
-    to = from;
+    to = from.type == any_dtype && to.type != any_dtype ? copy(typed_as(from, to.type, {}), {}) : from;
     return;
   }
   const Emitter at(origin(from));
-  write(at, to, at.read(from));
+  write(at, to, at.read(typed_as(from, to.type, at.where())));
 }
 
 void update(Opcode code, Handle& to, const Handle& operand) {
@@ -166,9 +183,12 @@ Handle apply(Opcode code, std::initializer_list<Handle> operands, Location where
   const ir::OpInfo& row = ir::info(code);
   std::array<Node*, 3> storage{};
   const std::span nodes(storage.data(), operands.size());
+  const DType leading = leading_type(operands, row.operands);
+  const bool shifts = code == Opcode::ShiftLeft || code == Opcode::ShiftRight;
   unsigned width = 1;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
-    nodes[i] = at.read(operands.begin()[i]);
+    nodes[i] = at.read(typed_as(operands.begin()[i], leading, where));
+    if (shifts && i == 1) nodes[1] = at.cast(nodes[1], nodes[0]->type.dtype());
     const unsigned own = nodes[i]->type.width();
     if (own != 1 && width != 1 && own != width) {
       fail_at(where, "{} has vectors of widths {} and {}, which must be the same", spoken_name(code), width, own);
@@ -180,6 +200,7 @@ Handle apply(Opcode code, std::initializer_list<Handle> operands, Location where
     if (!has_op_width(row.operands[i])) continue;
     nodes[i] = at.splat(nodes[i], width);
     if (!parameter) parameter = nodes[i]->type;
+    if (row.operands[i] == 'T') check_same_type(parameter.dtype(), nodes[i]->type.dtype(), spoken_name(code), where);
   }
   check_accepts(code, parameter, where);
   if (code == Opcode::Dp4a && parameter.dtype() != DType::I32) {
@@ -189,6 +210,7 @@ Handle apply(Opcode code, std::initializer_list<Handle> operands, Location where
 }
 
 Handle convert(const Handle& value, DType to, Location where) {
+  if (!Tracer::running() && is_host(value) && to < any_dtype) return convert_number(value, to, where);
   const Emitter at(where);
   const DType type = at.resolve(to);
   Node* node = at.snapshot(value);
@@ -207,11 +229,14 @@ Handle convert(const Handle& value, DType to, Location where) {
   return result;
 }
 
-Handle reinterpret(const Handle& value, DType to, Location where) {
+Handle reinterpret(const Handle& value, DType to, Location where, bool same_width) {
   const Emitter at(where);
   Node* node = at.snapshot(value);
   if (node->type.is_bool() || to == DType::Bool) fail_at(where, "a bool has no bits to reinterpret: use cast");
   const std::uint64_t size = ir::Type(to).size();
+  if (same_width && node->type.scalar().size() != size) {
+    fail_at(where, "one {} is not the size of one {}: reinterpret a vector", name(node->type.dtype()), name(to));
+  }
   if (node->type.size() % size != 0) {
     at.replay().refuse_width(where, fmt::format("{} has {} bytes, which do not make whole values of {}",
                                                 node->type.text(), node->type.size(), name(to)));
@@ -239,7 +264,11 @@ Handle concat(const Handle* parts, std::size_t count, Location where) {
   const Emitter at(where.line == 0 && located != handles.end() ? origin(*located) : where);
   std::vector<Node*> nodes;
   std::int64_t total = 0;
-  for (const Handle& part : handles) total += nodes.emplace_back(at.read(part))->type.width();
+  const DType leading = leading_type(handles);
+  for (const Handle& part : handles) {
+    total += nodes.emplace_back(at.read(typed_as(part, leading, at.where())))->type.width();
+    check_same_type(nodes[0]->type.dtype(), nodes.back()->type.dtype(), "concat", at.where());
+  }
   const unsigned width = vector_width(total, at.where());
   return at.variable(count == 1 ? at.copy(nodes[0]) : at.op(Opcode::Concat, nodes[0]->type.with_width(width), nodes));
 }

@@ -48,6 +48,12 @@ TEST_P(Guide, Arguments) {
   EXPECT_EQ(queue().read(out), (Values<float>{3, 0}));
 }
 
+TEST_P(Guide, TypesChosenAtRunTime) {
+  const Buffer<float> out = queue().empty<float>(2);
+  halve_any(queue(), queue().upload(Values<int>{5, -1}), out);
+  EXPECT_EQ(queue().read(out), (Values<float>{2.5, -0.5}));
+}
+
 TEST_P(Guide, Tensors) {
   const Buffer<float> out = queue().empty<float>(6);
   blur_transposed(queue(), queue().upload(Values<float>{9, 0, 0, 0, 0, 18}), out);

@@ -15,6 +15,9 @@ namespace lang {
 Handle atomic(Opcode code, const Handle& element, std::initializer_list<Handle> values, Order order, Scope scope,
               Location where);
 
+/// Minus `value`, which takes this type if it has none.
+Handle negated(const Handle& value, DType type, Location where);
+
 template <class T>
 using ValueIn = typename Slice<T>::value_type;
 template <class V>
@@ -35,7 +38,7 @@ using OperandFor = std::type_identity_t<Operand<V>>;
   }
 CUBIST_ATOMIC(atomic_exchange, AtomicExchange, value.handle)
 CUBIST_ATOMIC(atomic_add, AtomicAdd, value.handle)
-CUBIST_ATOMIC(atomic_sub, AtomicAdd, (-V(lang::copy(value.handle, value.where))).handle())
+CUBIST_ATOMIC(atomic_sub, AtomicAdd, lang::negated(value.handle, element.handle().type, value.where))
 CUBIST_ATOMIC(atomic_min, AtomicMin, value.handle)
 CUBIST_ATOMIC(atomic_max, AtomicMax, value.handle)
 CUBIST_ATOMIC(atomic_and, AtomicAnd, value.handle)

@@ -40,9 +40,11 @@ void walk(Visitor& visitor, const T& object) {
   [[maybe_unused]] const auto each = [&](const auto&... fields) { (lang::walk(visitor, fields), ...); };
   if constexpr (Traced<T>) {
     visitor.value(object.handle());
+    if constexpr (is_any<T>) each(object.type());
   } else if constexpr (is_instance<Slice, T>) {
     visitor.array(object.array(), !std::is_const_v<typename T::element_type>);
     if constexpr (Traits<typename T::value_type>::vector) each(object.width());
+    if constexpr (is_any<typename T::value_type>) each(object.type());
   } else if constexpr (Comptime<T>) {
     visitor.comptime(static_cast<const void*>(&object), sizeof object);
   } else if constexpr (std::is_pointer_v<T>) {

@@ -16,6 +16,8 @@ class Vec;
 
 /// The element type of `Index`.
 struct index_t {};
+/// The element type of `Any`.
+struct any_t;
 
 namespace lang {
 
@@ -23,6 +25,8 @@ template <class T>
 inline constexpr DType type_of = dtype_of<T>;
 template <>
 inline constexpr DType type_of<index_t> = index_dtype;
+template <>
+inline constexpr DType type_of<any_t> = any_dtype;
 
 constexpr bool is_signed(DType type) { return type >= DType::I8 && type <= DType::I64; }
 constexpr bool is_integer(DType type) { return (type >= DType::I8 && type <= DType::U64) || type == index_dtype; }
@@ -52,6 +56,9 @@ template <class T>
 using ElementOf = typename Traits<T>::element;
 template <class T>
 inline constexpr DType element_type = type_of<ElementOf<T>>;
+/// Whether the element type is known only when the kernel is traced.
+template <class T>
+inline constexpr bool is_any = std::is_same_v<ElementOf<std::remove_const_t<T>>, any_t>;
 
 /// A `Val` or a `Vec`.
 template <class T>
@@ -62,11 +69,13 @@ concept Source = Traced<T> || ElementType<T>;
 template <class... Ts>
 concept AnyTraced = (Traced<Ts> || ...) && (Source<Ts> && ...);
 
-/// The only conversions between device values that need no `cast` are U32 to Index, and scalar to vector.
+/// The only conversions between device values that need no `cast` are U32 to Index, all but Index to Any, and scalar to
+/// vector.
 template <class From, class To>
 concept Converts =
     Traced<From> && (Traits<To>::vector || !Traits<From>::vector) &&
-    (element_type<From> == element_type<To> || (element_type<From> == DType::U32 && element_type<To> == index_dtype));
+    (element_type<From> == element_type<To> || (element_type<From> == DType::U32 && element_type<To> == index_dtype) ||
+     (is_any<To> && element_type<From> != index_dtype));
 
 /// A `Vec<T>` if any of `Like` is a vector, else a `Val<T>`.
 template <class T, class... Like>
@@ -78,7 +87,7 @@ struct Leader {
 };
 template <class A, class B, class... Rest>
 struct Leader<A, B, Rest...>
-    : Leader<std::conditional_t<Traced<B> && (!Traced<A> || element_type<B> == index_dtype), B, A>, Rest...> {};
+    : Leader<std::conditional_t<Traced<B> && (!Traced<A> || element_type<B> >= any_dtype), B, A>, Rest...> {};
 
 /// The type of an op on these operands: that of the device values among them, if there are any.
 template <class... Ts>
@@ -124,7 +133,7 @@ Handle as(const S& value) {
     static_assert(Traits<V>::vector || !Traits<S>::vector, "a Vec is not a scalar: take a component, as in v[0]");
     static_assert(Converts<Val<ElementOf<S>>, V>, "device values of different types do not mix: use cast<T>(x)");
     Handle handle = value.handle();
-    handle.type = element_type<V>;
+    if constexpr (!is_any<V>) handle.type = element_type<V>;
     return handle;
   } else {
     return literal<element_type<V>>(value);
@@ -177,8 +186,8 @@ struct ShiftCount {
   template <Source S>
     requires(Traits<V>::vector || !Traits<S>::vector)
   ShiftCount(const S& value, Location where = Location::here())
-      : handle(convert(as_is(value), element_type<V>, where)) {
-    static_assert(is_integer(element_type<S>), "a shift count is an integer");
+      : handle(is_any<V> ? as_is(value) : convert(as_is(value), element_type<V>, where)) {
+    static_assert(is_integer(element_type<S>) || is_any<S>, "a shift count is an integer");
   }
 
   Handle handle;

@@ -1,7 +1,7 @@
 // Arrays on the device: buffers, shared and local memory, and constant tables.
 #pragma once
 
-#include <cubist/buffer.hpp>
+#include <cubist/any_buffer.hpp>
 #include <cubist/lang/range.hpp>
 #include <cubist/lang/storage.hpp>
 
@@ -38,6 +38,21 @@ void copy_scalar(DType type, const char* from, char* to);
 /// Throws an Error unless `width` is a vector width that divides `length`.
 unsigned checked_width(std::size_t length, std::int64_t width);
 
+template <class T>
+Array vectors_of(const Buffer<T>& buffer, unsigned width) {
+  Array array{storage_of<T>, buffer.memory()};
+  if constexpr (is_any<T>) array.storage = storage_for(buffer.type());
+  array.storage.width = width;
+  return array;
+}
+
+/// The storage of a type that the caller has named.
+template <class T>
+constexpr Storage named_storage() {
+  static_assert(!is_any<T>, "an array of Any needs its type: pass a DType in place of the template argument");
+  return storage_of<std::remove_const_t<T>>;
+}
+
 /// The device type of an element: `F32` for `float`, and a vector or struct itself.
 template <class T>
 using DeviceType = std::conditional_t<ElementType<T>, Val<T>, T>;
@@ -45,7 +60,7 @@ using DeviceType = std::conditional_t<ElementType<T>, Val<T>, T>;
 }  // namespace lang
 
 /// A run of elements in the device's memory. `T` is a number such as `float`, a `Vec` of one, or a plain struct of
-/// device values, and is const if the kernel only reads it. Copies refer to the same memory.
+/// device values, or else `Any` or `AnyVec`, and is const if the kernel only reads it. Copies refer to the same memory.
 ///
 /// Indices are checked, whatever their type: outside the slice, a read gives 0 and a write is dropped.
 template <class T>
@@ -63,8 +78,17 @@ public:
   /// A buffer, to pass to `launch`. A buffer of structs holds the same struct with plain numbers for fields.
   template <class H>
   Slice(const Buffer<H>& buffer) : array_{lang::storage_of<Plain>, buffer.memory()} {
-    static_assert(lang::same_storage<H, Plain>, "the buffer's elements differ from the slice's in type or layout");
+    if constexpr (lang::is_any<T>) {
+      array_.storage = lang::storage_for(type_of(buffer));
+    } else {
+      static_assert(lang::same_storage<H, Plain>, "the buffer's elements differ from the slice's in type or layout");
+    }
   }
+  /// Forgets the type of a slice of numbers or of vectors.
+  template <class U>
+    requires(lang::is_any<T> && !lang::is_any<U> && lang::Converts<typename Slice<U>::value_type, Value> &&
+             (std::is_const_v<T> || !std::is_const_v<U>))
+  Slice(const Slice<U>& typed) : array_(typed.array()) {}
   template <class U>
     requires(std::is_const_v<T> && std::is_same_v<U, Plain>)
   Slice(Slice<U> writable) : array_(std::move(writable.array_)) {}
@@ -78,6 +102,12 @@ public:
   Index size(Location where = Location::here()) const { return Index(lang::length(array_, where)); }
   /// The comptime width of a `Vec` element, and 1 for any other.
   unsigned width() const { return array_.storage.width; }
+  /// The comptime type of its numbers.
+  DType type() const
+    requires lang::Traced<Value>
+  {
+    return array_.storage.type;
+  }
 
   /// The element itself: the index is fixed now, and it loads when read and stores when assigned.
   reference operator[](lang::Integer index) const { return at(lang::element(array_, index.handle, index.where)); }
@@ -145,11 +175,10 @@ private:
 };
 
 /// Passes a buffer as vectors of `width` components. Throws an Error unless that divides its length.
-template <ElementType T>
+template <class T>
+  requires ElementType<T> || lang::is_any<T>
 Slice<Vec<T>> vectorized(const Buffer<T>& buffer, std::int64_t width) {
-  lang::Storage storage = lang::storage_of<T>;
-  storage.width = lang::checked_width(buffer.size(), width);
-  return Slice<Vec<T>>(lang::Array{storage, buffer.memory()});
+  return Slice<Vec<T>>(lang::vectors_of(buffer, lang::checked_width(buffer.size(), width)));
 }
 
 /// In a kernel, the same bytes as elements of another type, less any that are left over at the end. A `Vec` needs its
@@ -158,46 +187,68 @@ template <class To, class T>
 auto reinterpret(const Slice<T>& slice, std::int64_t width, Location where = Location::here()) {
   static_assert(lang::Traits<std::remove_const_t<To>>::vector, "only a Vec has a width");
   using Result = Slice<std::conditional_t<std::is_const_v<T>, const To, To>>;
-  return Result(lang::reinterpret(slice.array(), lang::storage_of<std::remove_const_t<To>>, width, where));
+  return Result(lang::reinterpret(slice.array(), lang::named_storage<To>(), width, where));
 }
 template <class To, class T>
 auto reinterpret(const Slice<T>& slice, Location where = Location::here()) {
   static_assert(!lang::Traits<std::remove_const_t<To>>::vector, "give the vectors a width after the other arguments");
   using Result = Slice<std::conditional_t<std::is_const_v<T>, const To, To>>;
-  return Result(lang::reinterpret(slice.array(), lang::storage_of<std::remove_const_t<To>>, 1, where));
+  return Result(lang::reinterpret(slice.array(), lang::named_storage<To>(), 1, where));
+}
+
+/// The same for a comptime type, as `Any`, or with a width as `AnyVec`.
+template <class T>
+auto reinterpret(const Slice<T>& slice, DType type, Location where = Location::here()) {
+  using Result = Slice<std::conditional_t<std::is_const_v<T>, const Any, Any>>;
+  return Result(lang::reinterpret(slice.array(), lang::storage_for(type), 1, where));
+}
+template <class T>
+auto reinterpret(const Slice<T>& slice, DType type, std::int64_t width, Location where = Location::here()) {
+  using Result = Slice<std::conditional_t<std::is_const_v<T>, const AnyVec, AnyVec>>;
+  return Result(lang::reinterpret(slice.array(), lang::storage_for(type), width, where));
 }
 
 /// In a kernel, the same numbers as vectors of `width` components.
 template <class T>
 auto vectorized(const Slice<T>& slice, std::int64_t width, Location where = Location::here()) {
-  return reinterpret<Vec<lang::ElementOf<std::remove_const_t<T>>>>(slice, width, where);
+  if constexpr (lang::is_any<T>) {
+    return reinterpret(slice, slice.type(), width, where);
+  } else {
+    return reinterpret<Vec<lang::ElementOf<std::remove_const_t<T>>>>(slice, width, where);
+  }
 }
 
 /// An array that the units of a cube share, with a comptime length and no first value.
 template <class T>
 Slice<T> shared(std::int64_t count, Alignment alignment = {}, Location where = Location::here()) {
   static_assert(!lang::Traits<T>::vector, "give the vectors a width after the other arguments");
-  return Slice<T>(lang::shared_array(lang::storage_of<T>, count, 1, alignment, where));
+  return Slice<T>(lang::shared_array(lang::named_storage<T>(), count, 1, alignment, where));
 }
 /// The same for vectors: `shared<Vec<float>>(64, in.width())`.
 template <class T>
 Slice<T> shared(std::int64_t count, std::int64_t width, Alignment alignment = {}, Location where = Location::here()) {
   static_assert(lang::Traits<T>::vector, "only a Vec has a width");
-  return Slice<T>(lang::shared_array(lang::storage_of<T>, count, width, alignment, where));
+  return Slice<T>(lang::shared_array(lang::named_storage<T>(), count, width, alignment, where));
 }
+/// The same for a comptime type.
+Slice<Any> shared(DType type, std::int64_t count, Alignment alignment = {}, Location where = Location::here());
+Slice<AnyVec> shared(DType type, std::int64_t count, std::int64_t width, Alignment alignment = {},
+                     Location where = Location::here());
 
 /// An array that each unit has to itself, with a comptime length and no first value. It stays in registers if its
 /// indices are all constant.
 template <class T>
 Slice<T> local(std::int64_t count, Location where = Location::here()) {
   static_assert(!lang::Traits<T>::vector, "give the vectors a width after the other arguments");
-  return Slice<T>(lang::local_array(lang::storage_of<T>, count, 1, where));
+  return Slice<T>(lang::local_array(lang::named_storage<T>(), count, 1, where));
 }
 template <class T>
 Slice<T> local(std::int64_t count, std::int64_t width, Location where = Location::here()) {
   static_assert(lang::Traits<T>::vector, "only a Vec has a width");
-  return Slice<T>(lang::local_array(lang::storage_of<T>, count, width, where));
+  return Slice<T>(lang::local_array(lang::named_storage<T>(), count, width, where));
 }
+Slice<Any> local(DType type, std::int64_t count, Location where = Location::here());
+Slice<AnyVec> local(DType type, std::int64_t count, std::int64_t width, Location where = Location::here());
 
 /// A read-only table of comptime data, from any contiguous range, which a device value may index. For a table of
 /// structs, name the device's struct as `T`.

@@ -78,6 +78,8 @@ struct CLayout<T> {
   static_assert(element_type<T> != index_dtype,
                 "an Index has no fixed size, so memory cannot hold one: use U32 or U64");
 
+  static_assert(!is_any<T>, "an Any has no fixed size, so a struct in memory cannot hold one");
+
   static constexpr std::size_t alignment = alignof(ElementOf<T>);
   static constexpr bool traced = Traced<T>;
 
@@ -98,20 +100,31 @@ struct Storage {
   unsigned alignment = 1;
   std::uint64_t scalars = 0;  ///< A hash of each scalar's type and offset.
 
+  constexpr void add_scalar(DType scalar, std::size_t offset) {
+    scalars = (scalars ^ (offset << 8 | static_cast<unsigned>(scalar))) * 0x100000001b3 + 1;
+    type = scalar;
+  }
+
   friend constexpr bool operator==(const Storage&, const Storage&) = default;
 };
+
+/// Of numbers of a type that is known only at run time.
+Storage storage_for(DType type);
 
 template <class T>
 constexpr Storage describe_storage() {
   Storage storage;
-  auto note = [&](DType type, std::size_t offset) {
-    storage.scalars = (storage.scalars ^ (offset << 8 | static_cast<unsigned>(type))) * 0x100000001b3 + 1;
-    storage.type = type;
-  };
+  auto note = [&](DType type, std::size_t offset) { storage.add_scalar(type, offset); };
   storage.size = static_cast<unsigned>(CLayout<T>::lay_out(0, note));
   storage.alignment = CLayout<T>::alignment;
   storage.is_struct = !Scalar<T>;
   return storage;
+}
+
+/// What an empty slice of `Any` holds.
+template <>
+constexpr Storage describe_storage<any_t>() {
+  return describe_storage<float>();
 }
 
 /// Of a host or device type. A vector's width is filled in later.

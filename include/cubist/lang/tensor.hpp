@@ -126,6 +126,19 @@ public:
   Tensor(Buffer<T> buffer, const Dims& shape, const Dims& strides, std::int64_t offset = 0)
       : buffer_(std::move(buffer)), geometry_(buffer_.size(), shape, &strides, offset) {}
 
+  /// An `AnyTensor` of the same elements.
+  template <ElementType U>
+    requires lang::is_any<T>
+  Tensor(const Tensor<U>& typed) : buffer_(typed.buffer()), geometry_(typed.geometry()) {}
+
+  /// An `AnyTensor` with its type restored. Throws an Error unless `U` is that type.
+  template <ElementType U>
+    requires lang::is_any<T>
+  Tensor<U> as() const {
+    return {buffer_.template as<U>(), geometry_};
+  }
+
+  DType type() const { return type_of(buffer_); }
   const Buffer<T>& buffer() const { return buffer_; }
   const Dims& shape() const { return geometry_.shape; }
   const Dims& strides() const { return geometry_.strides; }
@@ -152,15 +165,19 @@ public:
   const lang::Geometry& geometry() const { return geometry_; }
 
 private:
-  Tensor with(const lang::Geometry& geometry) const {
-    Tensor result = *this;
-    result.geometry_ = geometry;
-    return result;
-  }
+  template <class>
+  friend class Tensor;
+
+  template <std::same_as<lang::Geometry> Checked>
+  Tensor(Buffer<T> buffer, const Checked& geometry) : buffer_(std::move(buffer)), geometry_(geometry) {}
+  Tensor with(const lang::Geometry& geometry) const { return {buffer_, geometry}; }
 
   Buffer<T> buffer_;
   lang::Geometry geometry_;
 };
+
+/// A tensor whose element type is known only at run time.
+using AnyTensor = Tensor<any_t>;
 
 /// How a kernel takes a `Tensor`. `T` is as for `Slice`. The rank is comptime; the shape and strides are device values.
 template <class T>
@@ -176,6 +193,7 @@ public:
 
   std::size_t rank() const { return geometry_.rank(); }
   unsigned width() const { return data_.width(); }
+  DType type() const { return data_.type(); }
   /// The whole buffer.
   const Slice<T>& data() const { return data_; }
 
@@ -220,11 +238,10 @@ private:
 
 /// Passes a tensor as vectors along its last axis. Throws an Error unless that axis is contiguous, and `width` divides
 /// its extent, the other strides and the offset.
-template <ElementType T>
+template <class T>
+  requires ElementType<T> || lang::is_any<T>
 TensorSlice<Vec<T>> vectorized(const Tensor<T>& tensor, std::int64_t width) {
-  lang::Storage storage = lang::storage_of<T>;
-  storage.width = tensor.geometry().checked_width(width);
-  return {Slice<Vec<T>>(lang::Array{storage, tensor.buffer().memory()}), tensor.geometry()};
+  return {Slice<Vec<T>>(lang::vectors_of(tensor.buffer(), tensor.geometry().checked_width(width))), tensor.geometry()};
 }
 
 namespace lang {
@@ -247,7 +264,13 @@ unsigned best_width(const Device& device, const Operands&... operands) {
   const unsigned bytes = device.properties().load_bytes;
   unsigned width = std::bit_floor(bytes | 1);
   const auto narrow = [&]<class Operand>(const Operand& operand) {
-    while (width > 1 && width * sizeof(typename Operand::value_type) > bytes) width /= 2;
+    std::size_t size = 0;
+    if constexpr (lang::is_any<typename Operand::value_type>) {
+      size = element_bytes(operand.type());
+    } else {
+      size = sizeof(typename Operand::value_type);
+    }
+    while (width > 1 && width * size > bytes) width /= 2;
     width = lang::widest(operand, width);
   };
   (narrow(operands), ...);

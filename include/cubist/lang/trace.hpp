@@ -20,6 +20,8 @@ using ir::Opcode;
 
 /// Stands for u32 or u64, whichever the launch uses for indices.
 inline constexpr DType index_dtype{255};
+/// Of an `Any` in C++. A handle has it only while it is a literal that has not yet met a value with a type.
+inline constexpr DType any_dtype{254};
 
 /// What a `Val` or a `Vec` refers to, or a literal on its way to becoming one.
 struct Handle {
@@ -57,8 +59,12 @@ Location origin(const Handle& value);
 /// An op whose result's type follows from its operands. Scalars are repeated to the width of the vectors among them.
 Handle apply(Opcode code, std::initializer_list<Handle> operands, Location where,
              std::initializer_list<std::int64_t> attributes = {});
+/// Converts a host number outside a trace too.
 Handle convert(const Handle& value, DType to, Location where);
-Handle reinterpret(const Handle& value, DType to, Location where);
+/// With `same_width`, the result must have as many components as the value.
+Handle reinterpret(const Handle& value, DType to, Location where, bool same_width = false);
+/// The handle's type, which it must have.
+DType known_type(const Handle& value);
 
 unsigned width(const Handle& value);
 Handle splat(const Handle& scalar, std::int64_t width, Location where);

@@ -76,10 +76,19 @@ public:
   /// `(&a[i])[1]` would read the host's memory. Pass a reference, or a slice and an index.
   void operator&() const = delete;
 
+  /// The comptime element type.
+  DType type() const
+    requires(element_type<V> != index_dtype)
+  {
+    return known_type(handle_);
+  }
+
   const Handle& handle() const { return handle_; }
 
 protected:
-  explicit Operators(const Handle& handle) : handle_(handle) { handle_.type = element_type<V>; }
+  explicit Operators(const Handle& handle) : handle_(handle) {
+    if constexpr (!is_any<V>) handle_.type = element_type<V>;
+  }
 
   Handle handle_;
 
@@ -133,6 +142,9 @@ using C32 = Val<c32>;
 using C64 = Val<c64>;
 /// Unsigned: 32 bits if the launch's lengths, Index arguments and grid are all under 2^31, and 64 otherwise.
 using Index = Val<index_t>;
+/// A number whose type is a comptime `DType`, so that one C++ function serves every type. It keeps the type that it was
+/// made with, as in `Any sum = cast(0, type)`, and types that do not mix are refused when the kernel is traced.
+using Any = Val<any_t>;
 
 /// Several numbers in one unit, with a comptime width. Operators act on each component, and a scalar mixes with a
 /// vector of any width. One that is made from a scalar, as in `Vec<float> sum = 0`, takes the width that it is
@@ -167,6 +179,8 @@ private:
     return *new (lang::allocate(sizeof(Val<T>), alignof(Val<T>))) Val<T>(place);
   }
 };
+
+using AnyVec = Vec<any_t>;
 
 namespace lang {
 
@@ -212,14 +226,27 @@ auto cast(const From& value, Location where = Location::here()) {
   return Result(lang::convert(lang::as_is(value), lang::type_of<T>, where));
 }
 
-/// The same bytes, little-endian, as `To`. The result is a `Vec` unless one scalar becomes one of the same size.
+/// The same for a comptime type, which gives an `Any` or an `AnyVec`. Outside a kernel it converts a host number.
+template <lang::Source From>
+auto cast(const From& value, DType to, Location where = Location::here()) {
+  return lang::Shaped<any_t, From>(lang::convert(lang::as_is(value), to, where));
+}
+
+/// The same bytes, little-endian, as `To`. The result is a `Vec` unless one scalar becomes one of the same size, which
+/// an `Any` must.
 template <class To, lang::Traced From>
 auto reinterpret(const From& value, Location where = Location::here()) {
   using T = lang::ElementOf<To>;
-  static_assert(lang::size_of<T> != 0 && lang::size_of<lang::ElementOf<From>> != 0,
+  constexpr std::size_t from_size = lang::size_of<std::conditional_t<lang::is_any<From>, T, lang::ElementOf<From>>>;
+  static_assert(lang::size_of<T> != 0 && from_size != 0,
                 "the size of an Index depends on the launch: cast it to U32 or U64");
-  using Result = std::conditional_t<sizeof(T) == sizeof(lang::ElementOf<From>), lang::Shaped<T, From>, Vec<T>>;
-  return Result(lang::reinterpret(value.handle(), lang::type_of<T>, where));
+  using Result = std::conditional_t<sizeof(T) == from_size, lang::Shaped<T, From>, Vec<T>>;
+  return Result(lang::reinterpret(value.handle(), lang::type_of<T>, where, !lang::Traits<Result>::vector));
+}
+/// The same for a comptime type. A scalar must keep its size.
+template <lang::Converts<AnyVec> From>
+auto reinterpret(const From& value, DType to, Location where = Location::here()) {
+  return lang::Shaped<any_t, From>(lang::reinterpret(value.handle(), to, where, !lang::Traits<From>::vector));
 }
 
 }  // namespace cubist

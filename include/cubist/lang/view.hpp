@@ -112,8 +112,9 @@ public:
 
   /// The element, or `outside`.
   Value read(const Coords& at, Value outside = {}) const {
-    if_ (contains(at)) outside = slice_[{lang::position(layout_, at), at.where()}];
-    return outside;
+    Value value = typed(outside);
+    if_ (contains(at)) value = slice_[{lang::position(layout_, at), at.where()}];
+    return value;
   }
   /// Writes the element, unless it is outside.
   void write(const Coords& at, Value value) const {
@@ -128,6 +129,15 @@ public:
   View flattened() const { return {slice_, layout_.flattened()}; }
 
 private:
+  Value typed(const Value& value) const {
+    if constexpr (lang::is_any<T>) {
+      Value result = cast(0, slice_.type());
+      return result = value;
+    } else {
+      return value;
+    }
+  }
+
   Slice<T> slice_;
   Layout layout_;
 };
