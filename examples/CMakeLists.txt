@@ -1,12 +1,16 @@
 find_package(PNG REQUIRED)
 
 add_library(cubist_example STATIC example.cpp)
-target_link_libraries(cubist_example PUBLIC cubist::cubist)
+target_link_libraries(cubist_example PUBLIC cubist::cubist PRIVATE PNG::PNG)
 add_custom_target(examples)
 
 set(no_device "cannot load (the NVIDIA driver|the Vulkan loader|wgpu-native)|finds (no|a device)|no /dev/kfd|no driver is")
-foreach(example gelu reduce sgemm mandelbrot nbody)
-  add_executable(${example} ${example}.cpp)
+# Each other source is a program.
+file(GLOB programs CONFIGURE_DEPENDS *.cpp)
+list(FILTER programs EXCLUDE REGEX "/example\\.cpp$")
+foreach(program IN LISTS programs)
+  cmake_path(GET program STEM example)
+  add_executable(${example} ${program})
   target_link_libraries(${example} PRIVATE cubist_example)
   add_dependencies(examples ${example})
 
@@ -19,5 +23,3 @@ foreach(example gelu reduce sgemm mandelbrot nbody)
     set_tests_properties(example.${example}/${device} PROPERTIES SKIP_REGULAR_EXPRESSION "${no_device}")
   endforeach()
 endforeach()
-
-target_link_libraries(mandelbrot PRIVATE PNG::PNG)

@@ -1,5 +1,7 @@
 #include "example.hpp"
 
+#include <png.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -41,6 +43,14 @@ void report(const Queue& queue, const std::string& what, double billions, const 
   const double median = seconds[seconds.size() / 2];
   std::println("{:34} on {:7} right {:10.3f} ms {:10.4g} {}", what, queue.device().name(), median * 1e3,
                billions / median, unit);
+}
+
+void save_png(const char* path, const std::vector<std::uint8_t>& pixels, unsigned width, unsigned height) {
+  png_image image{.version = PNG_IMAGE_VERSION, .width = width, .height = height, .format = PNG_FORMAT_RGB};
+  if (!png_image_write_to_file(&image, path, 0, pixels.data(), 0, nullptr)) {
+    throw std::runtime_error(std::string("cannot write ") + path + ": " + image.message);
+  }
+  std::println("saved {}", path);
 }
 
 }  // namespace cubist::examples

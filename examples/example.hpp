@@ -1,6 +1,7 @@
-// What the example programs share: a queue, random input, and a line of results.
+// What the example programs share: a queue, random input, a line of results and a picture.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <vector>
 
@@ -22,5 +23,8 @@ void expect_near(double got, double expected, double tolerance);
 /// Times `work`, which does `billions` of the unit's items, and prints the time and the rate.
 void report(const Queue& queue, const std::string& what, double billions, const char* unit,
             const std::function<void()>& work);
+
+/// Saves rows of red, green and blue bytes, from the top down.
+void save_png(const char* path, const std::vector<std::uint8_t>& pixels, unsigned width, unsigned height);
 
 }  // namespace cubist::examples

@@ -1,10 +1,7 @@
 #include "mandelbrot.hpp"
 
-#include <png.h>
-
 #include <cmath>
 #include <numeric>
-#include <print>
 
 #include "example.hpp"
 
@@ -38,14 +35,6 @@ unsigned steps_on_host(unsigned column, unsigned row, unsigned side) {
   return limit;
 }
 
-void save_png(const char* path, const std::vector<std::uint8_t>& pixels, unsigned side) {
-  png_image image{.version = PNG_IMAGE_VERSION, .width = side, .height = side, .format = PNG_FORMAT_RGB};
-  if (!png_image_write_to_file(&image, path, 0, pixels.data(), 0, nullptr)) {
-    throw std::runtime_error(std::string("cannot write ") + path + ": " + image.message);
-  }
-  std::println("saved {}", path);
-}
-
 }  // namespace
 
 void run(const Queue& queue) {
@@ -61,7 +50,7 @@ void run(const Queue& queue) {
 
   const Buffer<std::uint8_t> pixels = queue.empty<std::uint8_t>(3 * steps.size());
   launch<colour>(queue, cover(steps.size()), steps, vectorized(pixels, 3));
-  save_png("mandelbrot.png", queue.read(pixels), side);
+  save_png("mandelbrot.png", queue.read(pixels), side, side);
 }
 
 }  // namespace cubist::examples
