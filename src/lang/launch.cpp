@@ -52,7 +52,8 @@ std::string function_name(const char* spelling) {
     if (depth == 0 && c != ':' && c != '&' && c != ']' && c != ' ') name += c;
     if (c == '>' || c == ')' || c == '}') --depth;
   }
-  return name.empty() ? "lambda" : name;
+  if (name.empty()) name = "lambda";
+  return text.starts_with("cubist::ops::") || text.starts_with("&cubist::ops::") ? "ops::" + name : name;
 }
 
 void trace_kernel(ir::Module& module, const DeviceProperties& device, std::string_view name, Invocation kernel) {

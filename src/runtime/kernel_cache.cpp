@@ -180,7 +180,8 @@ private:
     if (variant.ready) return;
     ir::Module module;
     trace(module);
-    if (blamed_) {
+    // The library's own kernels are meant to have a variant for each type and expression.
+    if (blamed_ && !module.kernel().name.starts_with("ops::")) {
       fmt::print(stderr,
                  "cubist: {} has been compiled for over {} values of argument {}. A plain number there is comptime; "
                  "declare it as U32, F32 or the like to pass it at run time.\n",
