@@ -1,0 +1,5 @@
+// Ready-made operations on tensors. docs/library has a page for each family.
+#pragma once
+
+#include <cubist/ops/expression.hpp>
+#include <cubist/ops/tensors.hpp>
