@@ -23,6 +23,11 @@ DLManagedTensor* export_dlpack(const Queue& queue, const ForeignTensor& tensor, 
 
 /// The device that a DLPack tensor is on. Throws an Error if cubist has none of that kind.
 Device device_of(const DLManagedTensor& tensor);
+Device device_of(DLDevice device);
+
+// These throw an Error for a type that the other side lacks.
+DType type_of(DLDataType type);
+DLDataType dlpack_type(DType type);
 
 /// Takes the tensor over: its deleter runs once the last buffer is gone and the work that uses it is done. Throws an
 /// Error, and leaves it with the caller, if it is not on `device` or its elements are not `T`.
@@ -34,12 +39,16 @@ Tensor<T> from_dlpack(const Device& device, DLManagedTensor* tensor) {
   return {Buffer<T>(foreign.memory), foreign.shape, foreign.strides, foreign.offset};
 }
 
+/// The tensor's elements, which stay the producer's. `keep` is dropped with the last buffer, and does not wait for the
+/// work that uses it: the producer must reuse the memory only in the order of that work's stream.
+AnyTensor view_dlpack(const Device& device, const DLTensor& tensor, std::shared_ptr<void> keep = {});
+
 /// A DLPack tensor that keeps the buffer and the queue alive until its deleter is called. It is ready in the queue's
 /// order: pass the consumer's stream as a borrowed queue, or wait for the queue.
-template <ElementType T>
+template <class T>
 DLManagedTensor* to_dlpack(const Queue& queue, const Tensor<T>& tensor) {
   return detail::export_dlpack(queue, {tensor.buffer().memory(), tensor.shape(), tensor.strides(), tensor.offset()},
-                               dtype_of<T>);
+                               tensor.type());
 }
 
 }  // namespace cubist

@@ -11,25 +11,27 @@ namespace {
 /// Codes that DLPack's header has only from version 1.1 on.
 enum NewerCode : std::uint8_t { Truth = 6, Float8E4M3 = 10, Float8E5M2 = 12, Float8E8M0 = 14, Float4E2M1 = 17 };
 
-DLDataType dlpack_type(DType dtype) {
+std::optional<DLDataType> find_dlpack_type(DType dtype) {
   const ir::Type type = dtype;
   const auto bits = static_cast<std::uint8_t>(8 * type.size());
   switch (dtype) {
-  case DType::Bool: return {Truth, bits, 1};
-  case DType::BF16: return {kDLBfloat, bits, 1};
-  case DType::E4M3: return {Float8E4M3, bits, 1};
-  case DType::E5M2: return {Float8E5M2, bits, 1};
-  case DType::UE8M0: return {Float8E8M0, bits, 1};
-  case DType::E2M1x2: return {Float4E2M1, 4, 2};
+  case DType::Bool: return {{Truth, bits, 1}};
+  case DType::BF16: return {{kDLBfloat, bits, 1}};
+  case DType::E4M3: return {{Float8E4M3, bits, 1}};
+  case DType::E5M2: return {{Float8E5M2, bits, 1}};
+  case DType::UE8M0: return {{Float8E8M0, bits, 1}};
+  case DType::E2M1x2: return {{Float4E2M1, 4, 2}};
   default: break;
   }
-  if (type.is(ir::Minifloat)) fail("DLPack has no type that is stored as {} is", name(dtype));
+  if (type.is(ir::Minifloat)) return std::nullopt;
   const DLDataTypeCode code = type.is_float()        ? kDLFloat
                               : type.is(ir::Complex) ? kDLComplex
                               : type.is_signed()     ? kDLInt
                                                      : kDLUInt;
-  return {static_cast<std::uint8_t>(code), bits, 1};
+  return {{static_cast<std::uint8_t>(code), bits, 1}};
 }
+
+bool is_same(DLDataType a, DLDataType b) { return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes; }
 
 DLDevice dlpack_device(const Device& device) {
   if (device.properties().features.host_memory) return {kDLCPU, 0};
@@ -39,7 +41,7 @@ DLDevice dlpack_device(const Device& device) {
   return {is_cuda ? kDLCUDA : kDLROCM, std::stoi(name.substr(name.find(':') + 1))};
 }
 
-void check_kind(const Device& device, const DLTensor& tensor, DType type) {
+void check_device(const Device& device, const DLTensor& tensor) {
   const DLDevice here = dlpack_device(device);
   if (here.device_type == kDLCPU
           ? tensor.device.device_type != kDLCPU && tensor.device.device_type != kDLCUDAHost
@@ -47,9 +49,10 @@ void check_kind(const Device& device, const DLTensor& tensor, DType type) {
     fail("the DLPack tensor is on device {} of type {}, which is not {}", tensor.device.device_id,
          static_cast<int>(tensor.device.device_type), device.name());
   }
-  const DLDataType wanted = dlpack_type(type);
-  const DLDataType given = tensor.dtype;
-  if (given.code != wanted.code || given.bits != wanted.bits || given.lanes != wanted.lanes) {
+}
+
+void check_elements(DLDataType given, DType type) {
+  if (!is_same(given, dlpack_type(type))) {
     fail("the DLPack tensor has type code {} with {} bits and {} lanes, which is not {}", given.code, given.bits,
          given.lanes, name(type));
   }
@@ -78,6 +81,19 @@ std::size_t read_geometry(const DLTensor& tensor, detail::ForeignTensor& result)
   return count == 0 ? 0 : static_cast<std::size_t>(span);
 }
 
+detail::ForeignTensor borrow_tensor(const Device& device, const DLTensor& tensor, DType type,
+                                    std::shared_ptr<void> keep) {
+  check_device(device, tensor);
+  detail::ForeignTensor result;
+  const std::size_t size = element_bytes(type);
+  const std::size_t bytes = detail::checked_bytes(read_geometry(tensor, result), size);
+  const std::uintptr_t start =
+      reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset - result.offset * size;
+  if (start % size != 0) fail("the DLPack tensor's data at {:#x} is not aligned to {} bytes", start, size);
+  result.memory = device.borrow(reinterpret_cast<std::byte*>(start), bytes, std::move(keep)).memory();
+  return result;
+}
+
 struct Export {
   DLManagedTensor managed;
   detail::ForeignTensor tensor;
@@ -86,8 +102,30 @@ struct Export {
 
 }  // namespace
 
-Device device_of(const DLManagedTensor& tensor) {
-  const DLDevice device = tensor.dl_tensor.device;
+DLDataType dlpack_type(DType type) {
+  if (const auto found = find_dlpack_type(type)) return *found;
+  fail("DLPack has no type that is stored as {} is", name(type));
+}
+
+DType type_of(DLDataType type) {
+  using enum DType;
+  static const auto known = [] {
+    std::vector<std::pair<DLDataType, DType>> pairs;
+    for (const DType each :
+         {F32, BF16, F16, F64, I64, I32, I16, I8, U64, U32, U16, U8, Bool, E4M3, E5M2, UE8M0, E2M1x2, C32, C64}) {
+      pairs.emplace_back(dlpack_type(each), each);
+    }
+    return pairs;
+  }();
+  for (const auto& [theirs, ours] : known) {
+    if (is_same(theirs, type)) return ours;
+  }
+  fail("cubist has no type for DLPack's code {} with {} bits and {} lanes", type.code, type.bits, type.lanes);
+}
+
+Device device_of(const DLManagedTensor& tensor) { return device_of(tensor.dl_tensor.device); }
+
+Device device_of(DLDevice device) {
   if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) return Device::open("cpu");
   if (device.device_type == kDLCUDA) return Device::open(fmt::format("cuda:{}", device.device_id));
   if (device.device_type == kDLROCM) return Device::open(fmt::format("hip:{}", device.device_id));
@@ -96,14 +134,7 @@ Device device_of(const DLManagedTensor& tensor) {
 
 detail::ForeignTensor detail::import_dlpack(const Device& device, DLManagedTensor* tensor, DType type) {
   if (!tensor) fail("the DLPack tensor is null");
-  const DLTensor& described = tensor->dl_tensor;
-  check_kind(device, described, type);
-  ForeignTensor result;
-  const std::size_t size = ir::Type(type).size();
-  const std::size_t bytes = checked_bytes(read_geometry(described, result), size);
-  const std::uintptr_t start =
-      reinterpret_cast<std::uintptr_t>(described.data) + described.byte_offset - result.offset * size;
-  if (start % size != 0) fail("the DLPack tensor's data at {:#x} is not aligned to {} bytes", start, size);
+  check_elements(tensor->dl_tensor.dtype, type);
 
   // It becomes ours only once nothing more can fail.
   struct Owner {
@@ -113,9 +144,20 @@ detail::ForeignTensor detail::import_dlpack(const Device& device, DLManagedTenso
     }
   };
   const auto owner = std::make_shared<Owner>();
-  result.memory = device.borrow(reinterpret_cast<std::byte*>(start), bytes, owner).memory();
+  ForeignTensor result = borrow_tensor(device, tensor->dl_tensor, type, owner);
   owner->tensor = tensor;
   return result;
+}
+
+AnyTensor view_dlpack(const Device& device, const DLTensor& tensor, std::shared_ptr<void> keep) {
+  const DType type = type_of(tensor.dtype);
+  detail::ForeignTensor view = borrow_tensor(device, tensor, type, nullptr);
+  if (keep) {
+    detail::Allocation* allocation = view.memory.owner.get();
+    using Both = std::pair<std::shared_ptr<void>, std::shared_ptr<void>>;
+    view.memory.owner = {std::make_shared<Both>(std::move(keep), std::move(view.memory.owner)), allocation};
+  }
+  return {AnyBuffer(Buffer<std::byte>(std::move(view.memory)), type), view.shape, view.strides, view.offset};
 }
 
 DLManagedTensor* detail::export_dlpack(const Queue& queue, const ForeignTensor& tensor, DType type) {

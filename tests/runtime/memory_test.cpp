@@ -233,5 +233,21 @@ TEST(Dlpack, TakesCompactAndEmptyTensorsAndRefusesBrokenOnes) {
   EXPECT_ERROR("is null", from_dlpack<float>(cpu, nullptr));
 }
 
+TEST(Dlpack, ViewsATensorOfAnyTypeAndKeepsItsOwner) {
+  const Device cpu = Device::open("cpu");
+  auto data = std::make_shared<std::array<short, 6>>();
+  const std::weak_ptr<void> watched = data;
+  std::int64_t shape = 3;
+  std::int64_t stride = -2;
+  DLTensor tensor{&data->back(), {kDLCPU, 0}, 1, dlpack_type(DType::I16), &shape, &stride, 0};
+  AnyTensor view = view_dlpack(cpu, tensor, std::move(data));
+  EXPECT_EQ(view.as<short>().buffer().native() + view.offset(), tensor.data);
+  EXPECT_FALSE(watched.expired());
+  view = {};
+  EXPECT_TRUE(watched.expired());
+  tensor.dtype = {kDLInt, 128, 1};
+  EXPECT_ERROR("no type for DLPack's code 0 with 128 bits and 1 lanes", view_dlpack(cpu, tensor));
+}
+
 }  // namespace
 }  // namespace cubist::test
