@@ -28,3 +28,8 @@ foreach(folder IN LISTS folders)
   add_test(NAME ${folder} COMMAND ${suite} --gtest_brief=1)
   include(${folder}/setup.cmake OPTIONAL)
 endforeach()
+
+# A library that is built with a sanitizer links only to programs that are.
+if(CUBIST_INSTALL AND PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES -fsanitize)
+  add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR})
+endif()
