@@ -2,4 +2,5 @@
 #pragma once
 
 #include <cubist/ops/expression.hpp>
+#include <cubist/ops/random.hpp>
 #include <cubist/ops/tensors.hpp>
