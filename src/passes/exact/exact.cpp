@@ -69,8 +69,8 @@ Expr neighbour(Expr x, Expr up) { return from_bits(to_bits(x) + select(up, 1, to
 
 /// Of positive moderate numbers; `a` may be 0. Newton's method gets within one step, and exact remainders decide it.
 Expr divide_moderate(Expr a, Expr b) {
-  Expr inverse = flagged(1.0 / b, Approximate);
-  if (!is_f32(a)) inverse = fma(fma(-b, inverse, 1.0), inverse, inverse);
+  Expr inverse = flagged(1.0 / b.cast(DType::F32), Approximate).cast(b.type().dtype());
+  for (int step = 0; step < (is_f32(a) ? 0 : 2); ++step) inverse = fma(fma(-b, inverse, 1.0), inverse, inverse);
   const Expr guess = a * inverse;
   const Expr near = fma(fma(-b, guess, a), inverse, guess);
   const Expr remainder = fma(-b, near, a);
@@ -197,6 +197,31 @@ Expr round_f64(Expr x) {
   return copysign(select(magnitude < 0x1p52, magnitude + 0x1p52 - 0x1p52, magnitude), x);
 }
 
+/// Each step takes away an estimate of the quotient that is short by under 2^-18 of it, so four leave less than 2.
+std::vector<Expr> divide_u64(Parameters operands) {
+  const Expr divisor = operands[1];
+  const Expr inverse = flagged((1 - 0x1p-19) / divisor.cast(DType::F32), Approximate);
+  Expr rest = operands[0];
+  Expr quotient = rest.like(0);
+  for (int step = 0; step < 4; ++step) {
+    const Expr part = flagged((rest.cast(DType::F32) * inverse).cast(DType::U64), InDomain);
+    quotient = quotient + part;
+    rest = rest - part * divisor;
+  }
+  return {quotient + (rest >= divisor).cast(DType::U64)};
+}
+
+/// Of 64-bit integers, where the quotient is defined.
+Expr divide_long(Expr a, Expr b) {
+  if (a.type().is_signed()) {
+    const Expr quotient = divide_long(abs(a).cast(DType::U64), abs(b).cast(DType::U64)).cast(DType::I64);
+    return select((a ^ b) < 0, -quotient, quotient);
+  }
+  const Expr of_words = flagged(a.cast(DType::U32) / max(b.cast(DType::U32), 1), InDomain).cast(DType::U64);
+  return unless_rare((a | b) <= low_mask(32), of_words,
+                     [&] { return call({"", "divide_u64", divide_u64}, {a, b})[0]; });
+}
+
 Expr cast_saturating(Expr x, Type to) {
   const unsigned value_bits = to.scalar_bits() - (to.is_signed() ? 1 : 0);
   const double limit = std::ldexp(1.0, static_cast<int>(value_bits));
@@ -215,6 +240,9 @@ const FloatUnit& Arithmetic::of(Type type) const {
 bool is_exact(const Op& op, const Arithmetic& arithmetic) {
   if (!op.has(Each)) return true;
   const Type type = op.operands[0]->type;
+  // NVIDIA's driver makes these subroutines, and the code around a call of one can go wrong.
+  const bool is_long = op.code == Opcode::Div || op.code == Opcode::Rem || op.code == Opcode::Sqrt;
+  if (is_long && type.scalar_bits() == 64) return false;
   if (!type.is_float()) return op.code != Opcode::Rem || !type.is_signed();
   const bool may_estimate = (op.flags & Approximate) != 0;
   switch (op.code) {
@@ -237,9 +265,10 @@ Value* expand_exact_op(Builder& builder, const Op& op) {
   const Expr x = operand(0);
   const bool in_domain = (op.flags & InDomain) != 0;
   if (op.code == Opcode::Rem) return x - flagged(x / operand(1), InDomain) * operand(1);
+  if (op.code == Opcode::Div && x.type().is_integer()) return divide_long(x, operand(1));
   if (!is_f32(x) && x.type().dtype() != DType::F64) return nullptr;
   switch (op.code) {
-  case Opcode::Div: return divide(x, operand(1), in_domain);
+  case Opcode::Div: return divide(x, operand(1), in_domain && is_f32(x));  // An f64's domain is too wide for the seed.
   case Opcode::Sqrt: return sqrt(x);
   case Opcode::Round: return round_f64(x);
   case Opcode::Trunc: return copysign(abs(x).apply(Opcode::Floor), x);
