@@ -20,6 +20,10 @@ write_basic_package_version_file(cubist-config-version.cmake COMPATIBILITY SameM
 install(EXPORT cubist-targets NAMESPACE cubist:: DESTINATION ${cubist_config_folder})
 install(FILES ${PROJECT_BINARY_DIR}/cubist-config.cmake ${PROJECT_BINARY_DIR}/cubist-config-version.cmake
         DESTINATION ${cubist_config_folder})
+if(TARGET cubist_mpi)
+  install(TARGETS cubist_mpi EXPORT cubist-mpi-targets)
+  install(EXPORT cubist-mpi-targets NAMESPACE cubist:: DESTINATION ${cubist_config_folder})
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB TGZ)
