@@ -1,6 +1,9 @@
 // Ready-made operations on tensors. docs/library has a page for each family.
 #pragma once
 
+#include <cubist/ops/cube_reduce.hpp>
 #include <cubist/ops/expression.hpp>
+#include <cubist/ops/normalize.hpp>
 #include <cubist/ops/random.hpp>
+#include <cubist/ops/reduce.hpp>
 #include <cubist/ops/tensors.hpp>

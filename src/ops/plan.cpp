@@ -251,22 +251,24 @@ Axes Plan::axes(const Group& group) const {
   return result;
 }
 
-Placing Plan::placing(std::size_t operand, const Group& group, unsigned width) const {
+Placing Plan::placing(std::size_t operand, const Group& group, unsigned width, Starts starts) const {
   using enum Placing::Kind;
   const std::int64_t step = stride(operand, group);
   Placing::Kind kind = step == 0 || width == 1 ? Same : step == 1 ? Unaligned : Strided;
-  if (width > 1 && std::abs(step) == 1 && alignment(operands_[operand], group, width) == width) {
+  if (starts == Starts::WhereAligned && kind == Unaligned && operands_[operand].buffer) kind = Aligned;
+  if (starts == Starts::AtMultiples && width > 1 && std::abs(step) == 1 &&
+      alignment(operands_[operand], group, width) == width) {
     kind = step == 1 ? Aligned : Reversed;
   }
   return {operands_[operand].offset, static_cast<std::uint64_t>(step), static_cast<std::uint8_t>(operand), kind};
 }
 
-Reader Plan::reader(const Source& source, const Group& group, unsigned width) const {
+Reader Plan::reader(const Source& source, const Group& group, unsigned width, Starts starts) const {
   Reader result;
   result.width_ = width;
   for (std::size_t number = source.first_operand; number < source.end_operand; ++number) {
     const Operand& operand = operands_[number];
-    Reader::Leaf& leaf = result.leaves_.emplace_back(placing(number, group, width), operand.type);
+    Reader::Leaf& leaf = result.leaves_.emplace_back(placing(number, group, width, starts), operand.type);
     if (operand.buffer) {
       leaf.data.emplace(*operand.buffer);
     } else {
@@ -281,8 +283,8 @@ Reader Plan::reader(const Source& source, const Group& group, unsigned width) co
   return result;
 }
 
-Writer Plan::writer(std::size_t operand, const Group& group, unsigned width) const {
-  return {*operands_[operand].buffer, placing(operand, group, width), width};
+Writer Plan::writer(std::size_t operand, const Group& group, unsigned width, Starts starts) const {
+  return {*operands_[operand].buffer, placing(operand, group, width, starts), width};
 }
 
 }  // namespace cubist::ops

@@ -40,6 +40,13 @@ struct Group {
   Group without(std::size_t axis) const;
 };
 
+/// Where along a group's last axis a kernel starts its vectors.
+enum class Starts : std::uint8_t {
+  AtMultiples,  ///< Of the width.
+  Anywhere,
+  WhereAligned,  ///< The kernel sees to it that they are aligned in each tensor that steps by one.
+};
+
 /// It allocates nothing, and refers to the expressions and tensors that it is given, which must outlive it. Add them
 /// all before asking for a group. The shape must not be empty.
 class Plan {
@@ -102,8 +109,8 @@ public:
   // more on a CPU, and an access for each component on a GPU, as one that is not contiguous does on both.
 
   Axes axes(const Group& group) const;
-  Reader reader(const Source& source, const Group& group, unsigned width) const;
-  Writer writer(std::size_t operand, const Group& group, unsigned width) const;
+  Reader reader(const Source& source, const Group& group, unsigned width, Starts starts = Starts::AtMultiples) const;
+  Writer writer(std::size_t operand, const Group& group, unsigned width, Starts starts = Starts::AtMultiples) const;
 
 private:
   Operand laid(const Dims& shape, const Dims& strides, std::int64_t offset, DType type) const;
@@ -113,7 +120,7 @@ private:
   Group merged(std::span<const std::uint8_t> axes) const;
   /// The widest power of two up to `most` at which the operand's vectors are aligned, if it steps by 1 or -1.
   unsigned alignment(const Operand& operand, const Group& group, unsigned most) const;
-  Placing placing(std::size_t operand, const Group& group, unsigned width) const;
+  Placing placing(std::size_t operand, const Group& group, unsigned width, Starts starts) const;
 
   Dims shape_;
   InlineVector<Operand, max_operands> operands_;

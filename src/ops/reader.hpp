@@ -121,7 +121,7 @@ struct Step {
 };
 
 /// Gives an expression's values. A vector is `width()` neighbours along the last axis of the group that the reader was
-/// made for, and starts at a multiple of the width along that axis. Each element that is read must exist: there are no
+/// made for, and starts where its `Starts` says. Each element that is read must exist: there are no
 /// bounds checks, except on the `check` device.
 class Reader {
 public:
