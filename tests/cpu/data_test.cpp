@@ -31,6 +31,19 @@ TEST_P(CpuData, PositionsAreRightInAnyCube) {
   }
 }
 
+TEST_P(CpuData, ComponentsOfTwoVectorsAreRearranged) {
+  expect_as_checked_in_any_cube({.body = R"(
+    %from = view %in : ptr<global, [u32x3]>
+    %to = view %out : ptr<global, [u32x4]>
+    %a = load %from, %i, true : u32x3
+    %b = load %from, u32(7), true : u32x3
+    %a0 = extract %a {first = 0} : u32
+    %a2 = extract %a {first = 2} : u32
+    %b1 = extract %b {first = 1} : u32
+    %mixed = concat %b1, %a2, %a0, %b1 : u32x4
+    store %to, %i, true, %mixed)"});
+}
+
 /// The plane op makes a gang 32 lanes, so these join vectors of up to 512 bools.
 std::vector<TestKernel> joins_of_bools() {
   constexpr const char* body = R"(

@@ -35,6 +35,26 @@ Reg unit_position(Frame& frame, ir::Axis axis, Shape shape) {
   return wrapped(out.binary("udiv", linear, step));
 }
 
+/// A `concat` of single components of one or two like vectors, as one shuffle; or null.
+Reg rearranged(Frame& frame, const ir::Op& op, Shape shape, unsigned lanes) {
+  std::array<const ir::Value*, 2> vectors{};
+  std::vector<unsigned> sources;
+  for (const ir::Value* part : op.operands) {
+    const ir::Op* extract = part->from(Opcode::Extract);
+    if (!extract || part->type.is_vector() || extract->parent != op.parent) return {};
+    const ir::Value* from = extract->operands[0];
+    const unsigned which = !vectors[0] || vectors[0] == from ? 0 : 1;
+    if (which == 1 && (from->type != vectors[0]->type || (vectors[1] && vectors[1] != from))) return {};
+    vectors[which] = from;
+    sources.push_back(which * lanes * from->type.width() + static_cast<unsigned>(extract->attributes[0]));
+  }
+  const Reg first = frame.get_as(shape, *vectors[0]);
+  const Reg second = vectors[1] ? frame.get_as(shape, *vectors[1]) : first;
+  const auto width = static_cast<unsigned>(sources.size());
+  return frame.out.shuffle(first, second, lanes * width,
+                           [&](unsigned i) { return sources[i % width] + i / width * vectors[0]->type.width(); });
+}
+
 Reg concatenate(Writer& out, std::span<const Reg> parts, unsigned lanes) {
   // For each component, where lane 0 has it among all the parts, and how far on the next lane does.
   std::vector<std::pair<unsigned, unsigned>> sources;
@@ -129,7 +149,10 @@ Reg compute(Frame& frame, const ir::Op& op) {
   case Opcode::CubeCount: return out.resize(cube_count(frame, op.attributes[0]), type.bits);
   case Opcode::Reinterpret: return out.bitcast(operands[0], type);
   case Opcode::Splat: return out.stretch(operands[0], width);
-  case Opcode::Concat: return concatenate(out, operands, lanes);
+  case Opcode::Concat: {
+    const Reg shuffled = rearranged(frame, op, shape, lanes);
+    return shuffled ? shuffled : concatenate(out, operands, lanes);
+  }
   case Opcode::Select: {
     const unsigned choices = operands[0].type.count;
     return out.select(out.stretch(operands[0], choices == 1 ? 1 : type.count / choices), operands[1], operands[2]);
