@@ -184,13 +184,31 @@ Geometry Geometry::broadcast(const Dims& extents) const {
 }
 
 Geometry Geometry::reshaped(const Dims& extents) const {
-  if (count_of(extents) != count || !is_contiguous()) {
-    fail("a tensor of shape {} and strides {} cannot be reshaped to {}: it must be contiguous, and as large",
-         shape.text(), strides.text(), extents.text());
-  }
+  const auto refuse = [&](std::string_view reason) {
+    fail("a tensor of shape {} and strides {} cannot be reshaped to {}: {}", shape.text(), strides.text(),
+         extents.text(), reason);
+  };
+  if (count_of(extents) != count) refuse("it must be as large");
   Geometry result = *this;
   result.shape = extents;
   result.strides = row_major_strides(extents);
+  if (is_contiguous()) return result;
+
+  // From the inside out, each new axis takes its extent from a run of evenly spaced elements.
+  std::size_t old_axis = shape.size();
+  std::int64_t left = 1;
+  std::int64_t step = 1;
+  for (std::size_t axis = extents.size(); axis-- > 0;) {
+    while (left % extents[axis] != 0) {
+      if (shape[--old_axis] == 1) continue;
+      if (left == 1) step = strides[old_axis];
+      if (strides[old_axis] != step * left) refuse("no strides give that order, so make it contiguous first");
+      left *= shape[old_axis];
+    }
+    result.strides[axis] = step;
+    left /= extents[axis];
+    if (left > 1) step *= extents[axis];
+  }
   return result;
 }
 

@@ -110,7 +110,8 @@ TEST(Tensors, RefuseWhatDoesNotFit) {
   EXPECT_ERROR("shape [2, 3] has no axis 2", a.flipped(2));
   EXPECT_ERROR("has no 2 elements from 2 on", a.sliced(1, 2, 2));
   EXPECT_ERROR("cannot be broadcast to [2, 6]", a.broadcast({2, 6}));
-  EXPECT_ERROR("cannot be reshaped to [6]", a.flipped(0).reshaped({6}));
+  EXPECT_ERROR("cannot be reshaped to [6]: no strides give that order", a.flipped(0).reshaped({6}));
+  EXPECT_ERROR("cannot be reshaped to [5]: it must be as large", a.reshaped({5}));
   EXPECT_ERROR("shape [2, 3], strides [3, 1] and offset 0 cannot be vectorized by 2", vectorized(a, 2));
   EXPECT_ERROR("a buffer of 6 elements cannot be vectorized by 4", vectorized(six, 4));
   EXPECT_ERROR("a vector's width is from 1 to 1024, not 0", vectorized(six, 0));

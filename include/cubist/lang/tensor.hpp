@@ -159,7 +159,7 @@ public:
   Tensor flipped(std::size_t axis) const { return with(geometry_.flipped(axis)); }
   /// Repeats each axis of extent 1, and the whole along new outer axes, to fill `shape`.
   Tensor broadcast(const Dims& shape) const { return with(geometry_.broadcast(shape)); }
-  /// The same elements in another shape. The tensor must be contiguous.
+  /// The same elements, in row-major order, in another shape. Axes that it merges must follow each other in memory.
   Tensor reshaped(const Dims& shape) const { return with(geometry_.reshaped(shape)); }
 
   const lang::Geometry& geometry() const { return geometry_; }
