@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cubist/ops/cube_reduce.hpp>
+#include <cubist/ops/elementwise.hpp>
 #include <cubist/ops/expression.hpp>
+#include <cubist/ops/indexing.hpp>
+#include <cubist/ops/map.hpp>
 #include <cubist/ops/normalize.hpp>
 #include <cubist/ops/random.hpp>
 #include <cubist/ops/reduce.hpp>

@@ -58,6 +58,11 @@ void check_output(std::string_view op, const AnyTensor& out, const Dims& shape, 
   check_output(op, out, shape);
 }
 
+void check_castable(std::string_view op, DType from, DType to) {
+  if ((from == DType::E2M1x2) == (to == DType::E2M1x2)) return;
+  fail("{}: cannot cast {} to {}, since an e2m1x2 holds two values", op, name(from), name(to));
+}
+
 Dims broadcast_shapes(const Dims& a, const Dims& b) {
   const Dims& shorter = a.size() < b.size() ? a : b;
   Dims shape = a.size() < b.size() ? b : a;

@@ -22,6 +22,9 @@ void check_output(std::string_view op, const AnyTensor& out, const Dims& shape);
 /// The same, and requires the type too.
 void check_output(std::string_view op, const AnyTensor& out, const Dims& shape, DType type);
 
+/// Requires that a tensor of one type can become one of the other, with the same shape.
+void check_castable(std::string_view op, DType from, DType to);
+
 /// The shape that both broadcast to. Throws an Error, which shows them, if there is none.
 Dims broadcast_shapes(const Dims& a, const Dims& b);
 /// The product of a valid shape.

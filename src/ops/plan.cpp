@@ -194,6 +194,16 @@ Group Plan::group_in_order(AxisSet axes) const {
   return merged(order);
 }
 
+std::optional<Group> Plan::joined(const Group& outer, const Group& inner, OperandSet operands) const {
+  for (std::size_t operand = 0; operand < operands_.size(); ++operand) {
+    if ((operands >> operand & 1) != 0 && stride(operand, outer) != stride(operand, inner) * inner.count()) return {};
+  }
+  Group both = inner;
+  both.extents[0] *= outer.count();
+  both.members[0] |= outer.members[0];
+  return both;
+}
+
 unsigned Plan::best_width(const Device& device) const {
   std::size_t widest = 0;
   for (const Operand& operand : operands_) {
@@ -211,9 +221,10 @@ unsigned Plan::alignment(const Operand& operand, const Group& group, unsigned mo
   return dividing(bits, most);
 }
 
-unsigned Plan::aligned_width(const Group& group, unsigned most) const {
-  for (const Operand& operand : operands_) {
-    if (!operand.buffer) continue;
+unsigned Plan::aligned_width(const Group& group, unsigned most, OperandSet operands) const {
+  for (std::size_t number = 0; number < operands_.size(); ++number) {
+    const Operand& operand = operands_[number];
+    if (!operand.buffer || (operands >> number & 1) == 0) continue;
     // A launch takes all its buffers to be misaligned if one is.
     if (operand.buffer->memory().address % 16 != 0) return 1;
     if (std::abs(operand.strides[group.last_axis()]) == 1) most = alignment(operand, group, most);
@@ -221,8 +232,8 @@ unsigned Plan::aligned_width(const Group& group, unsigned most) const {
   return most;
 }
 
-unsigned Plan::whole_width(const Group& group, unsigned most) const {
-  return aligned_width(group, dividing(group.last_extent(), most));
+unsigned Plan::whole_width(const Group& group, unsigned most, OperandSet operands) const {
+  return aligned_width(group, dividing(group.last_extent(), most), operands);
 }
 
 Axes Plan::axes(const Group& group) const {

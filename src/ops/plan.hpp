@@ -20,6 +20,10 @@
 
 namespace cubist::ops {
 
+/// A set of a plan's operands: bit i stands for operand i.
+using OperandSet = std::uint32_t;
+inline constexpr OperandSet all_operands = ~OperandSet{0};
+
 /// Some of a plan's axes, outermost first, with those of extent 1 dropped and neighbours merged where every operand
 /// allows. It has at least one.
 struct Group {
@@ -96,14 +100,16 @@ public:
   Group group(AxisSet axes) const { return group(axes, heaviest()); }
   /// The axes in their own order, so that a position in the group is the row-major one.
   Group group_in_order(AxisSet axes) const;
+  /// Two groups of one axis as a single axis, if it is one for these operands.
+  std::optional<Group> joined(const Group& outer, const Group& inner, OperandSet operands) const;
 
   /// How many of the widest tensor elements fill the device's widest load.
   unsigned best_width(const Device& device) const;
   /// The widest power of two up to `most` at which each vector along the group's last axis is one aligned access, in
   /// each tensor that is contiguous along it. A row may have a tail.
-  unsigned aligned_width(const Group& group, unsigned most) const;
+  unsigned aligned_width(const Group& group, unsigned most, OperandSet operands = all_operands) const;
   /// The same, but it also divides the last extent, so that there are no tails.
-  unsigned whole_width(const Group& group, unsigned most) const;
+  unsigned whole_width(const Group& group, unsigned most, OperandSet operands = all_operands) const;
 
   // The kernel's arguments. Any power of two will do for a width: a tensor that is not aligned for it costs nothing
   // more on a CPU, and an access for each component on a GPU, as one that is not contiguous does on both.

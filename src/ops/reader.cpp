@@ -199,6 +199,17 @@ void Writer::write(const Offsets& offsets, const AnyVec& values) const {
   }
 }
 
+void Writer::add_atomically(const Offsets& offsets, const AnyVec& values) const {
+  const auto no_bounds_checks = unchecked();
+  atomic_add(vectorized(data_, values.width()), placing_.at(offsets) / values.width(), cast(values, type()));
+}
+
+Offsets Writer::moved(const Offsets& offsets, const Index& distance) const {
+  Offsets result = offsets;
+  result[placing_.operand] += distance;
+  return result;
+}
+
 void Writer::write_first(const Offsets& offsets, const Index& count, const AnyVec& values) const {
   const AnyVec stored = cast(values, type());
   const auto no_bounds_checks = unchecked();

@@ -196,7 +196,11 @@ public:
   void write(const Offsets& offsets, const AnyVec& values) const;
   /// The first `count` components of a vector.
   void write_first(const Offsets& offsets, const Index& count, const AnyVec& values) const;
-  /// The element itself, for an atomic op.
+  /// Adds an aligned vector of `width()`, or one element at any place.
+  void add_atomically(const Offsets& offsets, const AnyVec& values) const;
+  /// The offsets, with this output's moved on.
+  Offsets moved(const Offsets& offsets, const Index& distance) const;
+  /// The element itself.
   Any& operator[](const Offsets& offsets) const { return data_[placing_.at(offsets)]; }
 
   template <class Visit>

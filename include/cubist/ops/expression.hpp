@@ -7,6 +7,11 @@
 #include <cubist/cubist.hpp>
 #include <cubist/ops/types.hpp>
 
+namespace cubist {
+/// Deriving from this lets a call on an expression find the operators and functions of `cubist`.
+struct TensorLike {};
+}  // namespace cubist
+
 namespace cubist::ops {
 
 /// What is known of a vector's components when a kernel is compiled.
@@ -33,7 +38,7 @@ using Function = AnyVec (*)(const Call&);
 
 /// A tensor, or elements that are computed from tensors when an operation reads them. It is cheap to copy, and keeps
 /// its buffers alive. Its structure and types are comptime; its shapes, strides and scalars are not.
-class Expression {
+class Expression : public TensorLike {
 public:
   enum class Kind : std::uint8_t { Tensor, Scalar, Position, Table, Apply };
 

@@ -53,11 +53,11 @@ using HostType =
 
 namespace impl {
 template <auto Rule, class... Ts>
-struct Ruled {
+struct RuleResult {
   using type = any_t;
 };
 template <auto Rule, ElementType... Ts>
-struct Ruled<Rule, Ts...> {
+struct RuleResult<Rule, Ts...> {
   using type = HostType<Rule(dtype_of<Ts>...)>;
 };
 }  // namespace impl
@@ -65,6 +65,6 @@ struct Ruled<Rule, Ts...> {
 /// The element type that a function of `DType`s gives for these, as in `Ruled<accumulator_type, T>`; or `any_t` if one
 /// of them is.
 template <auto Rule, class... Ts>
-using Ruled = typename impl::Ruled<Rule, Ts...>::type;
+using Ruled = typename impl::RuleResult<Rule, Ts...>::type;
 
 }  // namespace cubist::ops
