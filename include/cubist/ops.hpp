@@ -8,6 +8,7 @@
 #include <cubist/ops/map.hpp>
 #include <cubist/ops/normalize.hpp>
 #include <cubist/ops/pool.hpp>
+#include <cubist/ops/quantize.hpp>
 #include <cubist/ops/random.hpp>
 #include <cubist/ops/reduce.hpp>
 #include <cubist/ops/tensors.hpp>
