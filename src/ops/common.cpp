@@ -63,6 +63,13 @@ void check_castable(std::string_view op, DType from, DType to) {
   fail("{}: cannot cast {} to {}, since an e2m1x2 holds two values", op, name(from), name(to));
 }
 
+void check_holds(std::string_view op, DType type, std::int64_t greatest) {
+  const std::size_t bits = 8 * element_bytes(type) - (is_unsigned(type) ? 0 : 1);
+  if (!is_integer(type) || (bits < 63 && greatest >> bits > 0)) {
+    fail("{}: an output of {} cannot hold the integers up to {}", op, name(type), greatest);
+  }
+}
+
 Dims broadcast_shapes(const Dims& a, const Dims& b) {
   const Dims& shorter = a.size() < b.size() ? a : b;
   Dims shape = a.size() < b.size() ? b : a;

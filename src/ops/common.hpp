@@ -21,6 +21,8 @@ AxisSet checked_axes(std::string_view op, const Dims& axes, const Dims& shape);
 void check_output(std::string_view op, const AnyTensor& out, const Dims& shape);
 /// The same, and requires the type too.
 void check_output(std::string_view op, const AnyTensor& out, const Dims& shape, DType type);
+/// Requires an integer type that holds indices or counts up to `greatest`.
+void check_holds(std::string_view op, DType type, std::int64_t greatest);
 
 /// Requires that a tensor of one type can become one of the other, with the same shape.
 void check_castable(std::string_view op, DType from, DType to);

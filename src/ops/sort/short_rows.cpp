@@ -1,0 +1,96 @@
+// Sorts of rows that fit in a cube. They work out where each key goes, and then move it and its value once.
+#include "ops/sort/task.hpp"
+
+namespace cubist::ops::sorting {
+namespace {
+
+constexpr unsigned tiny_row_units = 256;
+constexpr unsigned most_short_items = 16;
+constexpr unsigned most_short_planes = 16;
+
+/// A key's place is how many come before it. The cube has a row for each y, and a key for each x.
+void sort_tiny_rows(const Strided& task) {
+  const auto no_bounds_checks = unchecked();
+  const unsigned width = cube_dim(Axis::X);
+  const U32 index = unit_pos(Axis::X);
+  const Index number = cube_pos() * cube_dim(Axis::Y) + unit_pos(Axis::Y);
+  const Offsets row = task.rows.offsets(number);
+  const Bool exists = (number < task.rows.count()) & (index < task.length);
+
+  // The padding is the greatest key, and comes last among equals.
+  Any key = ~cast(0, task.order.wide_type());
+  if_ (exists) key = task.order(task.keys[row, index]);
+  const Slice<Any> keys = shared(key.type(), cube_dim());
+  keys[unit_pos()] = key;
+  sync_cube();
+  U32 place = 0;
+  for (unsigned i = 0; i < width; ++i) {
+    const Any other = keys[unit_pos(Axis::Y) * width + i];
+    place += cast<unsigned>((other < key) | ((other == key) & (i < index)));
+  }
+  if_ (exists & (place < task.kept)) task.move(row, index, place);
+}
+
+void sort_short_rows(const Strided& task, unsigned items) {
+  const auto no_bounds_checks = unchecked();
+  if_ (cube_pos() >= task.rows.count()) return;
+  const Offsets row = task.rows.offsets(cube_pos());
+  std::vector<Any> keys;
+  std::vector<U32> indices;
+  for (unsigned i = 0; i < items; ++i) {
+    indices.push_back(cube_item_pos(i, items));
+    keys.push_back(task.keys[row, min(indices[i], task.length - 1)]);
+  }
+  std::vector<Any> ordered;
+  for (unsigned i = 0; i < items; ++i) {
+    const Any key = task.order(keys[i]);
+    ordered.push_back(select(indices[i] < task.length, key, ~cast(0, key.type())));
+  }
+  cube_sort(ordered, indices, Direction::Ascending, task.order.digits() * digit_bits);
+
+  // Every load comes before any branch, so that they wait together.
+  std::vector<Any> values;
+  for (unsigned i = 0; i < items; ++i) {
+    const Index index = min(indices[i], task.length - 1);
+    if (task.out_keys) keys[i] = task.keys[row, index];
+    if (task.out_values) values.push_back(task.value(row, index));
+  }
+  for (unsigned i = 0; i < items; ++i) {
+    const U32 place = cube_item_pos(i, items);
+    if_ (place < task.kept) {
+      if (task.out_keys) (*task.out_keys)[row, place] = keys[i];
+      if (task.out_values) (*task.out_values)[row, place] = values[i];
+    }
+  }
+}
+
+}  // namespace
+
+bool try_short_rows(const Task& task) {
+  const Device& device = task.queue.device();
+  const std::int64_t length = task.length();
+  if (length <= tiny_row) {
+    const unsigned width = std::max(std::bit_ceil(static_cast<unsigned>(length)), 4U);
+    const unsigned height = tiny_row_units / width;
+    launch<sort_tiny_rows>(task.queue, grid_of(device, ceil_div(task.rows(), height), {width, height}), strided(task));
+    return true;
+  }
+  if (!ranks_in_cubes(device)) return false;
+
+  const std::size_t bytes = element_bytes(task.order.wide_type()) + sizeof(unsigned);
+  const unsigned plane = device.properties().plane_size;
+  const unsigned most_units = std::min(most_short_planes * plane, device.properties().max_units);
+  // Few rows take more units for each, to be done sooner.
+  const bool is_idle = task.rows() < device.properties().processors;
+  for (unsigned units = plane; units <= most_units; units *= 2) {
+    for (const unsigned items : {4U, 8U, 12U, most_short_items}) {
+      if (length > std::int64_t{units} * items || items_that_fit(device, units, bytes, items) < items) continue;
+      if (is_idle && items > 4 && units < most_units / 2) break;
+      launch<sort_short_rows>(task.queue, grid_of(device, task.rows(), units), strided(task), items);
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace cubist::ops::sorting
