@@ -2,7 +2,6 @@ if(NOT CUBIST_NVCC)
   message(STATUS "bench_cuda is left out: nvcc, which builds its peers, was not found")
   return()
 endif()
-set(CUBIST_NVCC_ARCHITECTURE native CACHE STRING "The GPU that bench_cuda's peers are built for, such as sm_90")
 
 # The program finds each peer's machine code, and its source for NVRTC, in a folder beside itself.
 set(folder ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cuda_peers)

@@ -115,7 +115,7 @@ TEST_P(Histogram, TheGuidesExamples) {
   const Queue& q = queue();
   const Tensor<float> x = ops::upload(q, std::vector<float>{0, 0.25F, 0.3F, 1, -0.1F, 1.1F, std::nanf("")}, {7});
   EXPECT_EQ(ops::read(q, quarters(q, x)), (std::vector<std::int64_t>{1, 2, 0, 1}));
-  EXPECT_EQ(ops::read(q, without_zeros(q, x.sliced(0, 0, 4))), (std::vector<float>{0.25F, 0.3F, 1}));
+  EXPECT_EQ(ops::read(q, positives(q, x)), (std::vector<float>{0.25F, 0.3F, 1, 1.1F}));
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ TEST_P(Scan, SumsInAnyLayout) {
       const ops::ScanAxis along = c.one_in(2) ? axis : ops::exclusive(axis);
       const Placed in = c.input(queue(), c.integers(shape, -9, 9),
                                 c.pick({DType::F32, DType::BF16, DType::I8, DType::I32, DType::F16}));
-      const Placed out = c.output(queue(), shape, ops::running_type(in.tensor.type()));
+      const Placed out = c.output(queue(), shape, ops::is_float(in.tensor.type()) ? in.tensor.type() : DType::I32);
       ops::cumsum(queue(), in.tensor, along, out);
       EXPECT_TRUE(matches(queue(), out, summed(in.values, along))) << in.text() << ", " << out.text() << ", " << axis;
     }
@@ -101,15 +101,13 @@ TEST_P(Scan, TypesAndOperators) {
     EXPECT_TRUE(matches(q, ops::cummax(q, upload(q, row({-2, -3, nan, 5}), DType::F32), -1), row({-2, -2, nan, nan})));
     EXPECT_TRUE(
         matches(q, ops::cummin(q, upload(q, row({5, 7, -1, 0}), DType::I8), ops::exclusive(0)), row({127, 5, 5, -1})));
-    EXPECT_TRUE(matches(q, ops::cumsum(q, upload(q, row({1, 0, 1}), DType::Bool), 0), row({1, 1, 2})));
     // In bf16 itself, a sum of ones would stop at 256.
     const HostTensor ones({2048}, 1);
     EXPECT_TRUE(matches(q, ops::cumsum(q, upload(q, ones, DType::BF16), 0), summed(ones, 0)));
     if (!features().int64) return;
     const HostTensor large({13000}, 2e9);
-    const AnyTensor wide = ops::empty(q, DType::I64, large.shape);
-    ops::cumsum(q, upload(q, large, DType::I32), 0, wide);
-    EXPECT_TRUE(matches(q, wide, summed(large, 0)));
+    EXPECT_TRUE(matches(q, ops::cumsum(q, upload(q, large, DType::I32), 0), summed(large, 0)));
+    EXPECT_TRUE(matches(q, ops::cumsum(q, upload(q, row({1, 0, 1}), DType::Bool), 0), row({1, 1, 2})));
   });
   const Tensor<c32> turns = ops::upload(q, std::vector<c32>(2, c32{0, 1}), {2});
   EXPECT_EQ(ops::read(q, ops::cumprod(q, turns, 0))[1].real(), -1);
@@ -168,8 +166,9 @@ TEST_P(Scan, InACubeOfAnySize) {
 }
 
 TEST_P(Scan, TheGuidesExamples) {
+  SKIP_WITHOUT(int64);
   const Queue& q = queue();
-  EXPECT_EQ(ops::read(q, starts_of(q, ops::upload(q, std::vector{3, 1, 4}, {3}))), (std::vector{0, 3, 4}));
+  EXPECT_EQ(ops::read(q, starts_of(q, ops::upload(q, std::vector{3, 1, 4}, {3}))), (std::vector<std::int64_t>{0, 3, 4}));
   const Tensor<float> gaps = ops::upload(q, std::vector<float>{0, 2, 0, 0, 5, 0}, {6});
   fill_forward(q, gaps);
   EXPECT_EQ(ops::read(q, gaps), (std::vector<float>{0, 2, 2, 2, 5, 5}));

@@ -1,6 +1,7 @@
 // Running totals along an axis. docs/library/scan.md is the guide.
 #pragma once
 
+#include <cubist/ops/reduce.hpp>
 #include <cubist/ops/tensors.hpp>
 
 namespace cubist::ops {
@@ -20,8 +21,8 @@ constexpr ScanAxis exclusive(std::int64_t axis) {
   return along;
 }
 
-/// The type of running sums and products: a float's own, and 32 bits or more for bools and integers.
-constexpr DType running_type(DType type) { return is_float(type) ? type : accumulator_type(type); }
+/// The type of running sums and products: that of a `sum`.
+constexpr DType running_type(DType type) { return reduced_type(Reduction::Sum, type); }
 
 // The input may be an expression, which is fused. `out` has its shape, any type, and may overlap it.
 #define CUBIST_SCAN(name, ...)                                                                  \

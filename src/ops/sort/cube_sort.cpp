@@ -46,22 +46,25 @@ Ranked cube_rank(const std::vector<U32>& digits, unsigned bits) {
   sync_cube();
 
   const U32 own_counters = own_plane() * bins;
+  // Until the counters are known, one register holds both an item's counter and its place in its plane.
+  constexpr unsigned half = 16;
   std::vector<U32> places;
   for (const U32& digit : digits) {
     const LaneSet peers = LaneSet::matching(digit, bits);
-    U32& counter = counters[own_counters + (digit & (bins - 1))];
+    const U32 which = own_counters + (digit & (bins - 1));
+    U32& counter = counters[which];
     const U32 earlier = counter;
     const U32 before = peers.count_before();
     const U32 after = earlier + peers.count();
     sync_lanes();
     if_ (before == 0) counter = after;
     sync_lanes();
-    places.push_back(earlier + before);
+    places.push_back((which << half) + earlier + before);
   }
   sync_cube();
   count_to_starts(counters, bins);
   sync_cube();
-  for (std::size_t i = 0; i < digits.size(); ++i) places[i] += counters[own_counters + (digits[i] & (bins - 1))];
+  for (U32& place : places) place = place % (1U << half) + counters[place >> half];
   return {places, counters.slice(0, bins)};
 }
 
