@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/common.hpp"
 #include "support.hpp"
 
 namespace {
@@ -23,13 +22,14 @@ HostTensor reference(Op op, HostTensor x, std::size_t axis) {
   for (std::size_t line = 0; line < x.size() / length; ++line) {
     double* const first = x.values.data() + line / stride * stride * length + line % stride;
     double* const end = first + length * stride;
-    double centre = op <= LogSoftmax ? -infinity : 0, sum = 0;
+    long double centre = op <= LogSoftmax ? -infinity : 0;
+    double sum = 0;
     for (const double* v = first; v != end; v += stride) {
-      if (op <= LogSoftmax) centre = std::max(centre, *v);
-      if (op == LayerNorm) centre += *v / static_cast<double>(length);
+      if (op <= LogSoftmax) centre = std::max<long double>(centre, *v);
+      if (op == LayerNorm) centre += *v / static_cast<long double>(length);
     }
     for (double* v = first; v != end; v += stride) {
-      *v -= centre;
+      *v = static_cast<double>(*v - centre);
       sum += op <= LogSoftmax ? std::exp(*v) : *v * *v / static_cast<double>(length);
     }
     for (double* v = first; v != end; v += stride) {
@@ -43,15 +43,6 @@ HostTensor reference(Op op, HostTensor x, std::size_t axis) {
 
 class Normalize : public OnDevice {
 protected:
-  template <class Body>
-  void in_each_shape(const Body& body) {
-    body();
-    if (ops::is_gpu_shaped(queue().device())) return;
-    SCOPED_TRACE("shaped for a GPU");
-    const ops::ForceShape forced(true);
-    body();
-  }
-
   /// A norm gets a weight and a bias along the axis, each half of the time.
   void check(Cases& cases, Op op, const Placed& in, std::size_t axis, const Placed& out) {
     SCOPED_TRACE(testing::Message() << "op " << +op << " along " << axis << " of " << in.text());
@@ -84,8 +75,8 @@ INSTANTIATE_TEST_SUITE_P(, Normalize, testing::ValuesIn(backend_names()), [](con
 
 TEST_P(Normalize, AgreesWithAReferenceOnRandomCases) {
   using enum DType;
-  Cases cases(testing::UnitTest::GetInstance()->random_seed() * GTEST_FLAG_GET(shuffle) + 1);
-  in_each_shape([&] {
+  Cases cases(seed());
+  in_each_shape(queue(), [&] {
     for (int i = 0; i < (takes_a_sample() ? 4 : on_check() ? 40 : 12); ++i) {
       const DType type = cases.pick({F32, F32, BF16, F16, features().float64 ? F64 : F32, I8});
       const Dims shape = cases.shape(cases.integer(1, 4), on_check() ? 2000 : 20'000);
@@ -106,8 +97,9 @@ TEST_P(Normalize, EachWayOfHoldingALine) {
                       {{5, 70}, 0},  {{300, 36}, 0}, {{9000, 32}, 0}};
   Cases cases(2);
   int turn = 0;
-  in_each_shape([&] {
+  in_each_shape(queue(), [&] {
     for (const auto& [shape, axis] : all) {
+      if (takes_a_sample() && !cases.one_in(3)) continue;
       const DType type = cases.pick({DType::F32, DType::BF16});
       const Placed in = cases.input(queue(), cases.values(shape, -4, 4), type, Arrangement::Contiguous);
       check(cases, static_cast<Op>(turn++ % 4), in, axis, cases.output(queue(), shape, type, Arrangement::Contiguous));
@@ -117,8 +109,9 @@ TEST_P(Normalize, EachWayOfHoldingALine) {
 
 TEST_P(Normalize, InfinitiesAndNaN) {
   Cases cases(3);
-  in_each_shape([&] {
-    for (const std::int64_t length : {20, 33'000, -17000}) {
+  in_each_shape(queue(), [&] {
+    for (const std::int64_t length : {20, 33'000, -17'000}) {
+      if (takes_a_sample() && length != 33'000) continue;
       const std::int64_t count = std::abs(length);
       HostTensor values = cases.values({4, count}, 1000, 1004);
       std::fill_n(values.values.begin(), 2 * count - 2, -infinity);
@@ -136,9 +129,14 @@ TEST_P(Normalize, InfinitiesAndNaN) {
   });
 }
 
+TEST_P(Normalize, ALayerNormOfEqualValuesIsZero) {
+  const AnyTensor x = upload(queue(), HostTensor({2, 1043}, 1234.567), DType::F32);
+  in_each_shape(queue(), [&] { EXPECT_TRUE(matches(queue(), ops::layer_norm(queue(), x), HostTensor(x.shape(), 0))); });
+}
+
 TEST_P(Normalize, InPlaceAndOverlapping) {
   Cases cases(4);
-  in_each_shape([&] {
+  in_each_shape(queue(), [&] {
     for (const std::size_t axis : {0, 1}) {
       const Placed x = cases.input(queue(), cases.values({19, 37}), DType::F32, Arrangement::Contiguous);
       check(cases, axis == 0 ? LayerNorm : Softmax, x, axis, x);

@@ -5,7 +5,7 @@
 #include <complex>
 #include <numeric>
 
-#include "ops/common.hpp"
+#include "reduce_examples.inc"
 #include "support.hpp"
 
 namespace {
@@ -53,16 +53,6 @@ HostTensor reference(Reduction reduction, const HostTensor& input, const Dims& a
 
 class Reduce : public OnDevice {
 protected:
-  /// Runs `body` with each shape of kernel that the device can be given.
-  template <class Body>
-  void in_each_shape(const Body& body) {
-    body();
-    if (ops::is_gpu_shaped(queue().device())) return;
-    SCOPED_TRACE("shaped for a GPU");
-    const ops::ForceShape forced(true);
-    body();
-  }
-
   DType narrowed(DType type) const { return supports(queue(), type) ? type : DType::I32; }
 
   void check(Cases& cases, Reduction reduction, const Placed& in, const Dims& axes, Arrangement arrangement) {
@@ -90,17 +80,20 @@ INSTANTIATE_TEST_SUITE_P(, Reduce, testing::ValuesIn(backend_names()), [](const 
 
 TEST_P(Reduce, AgreesWithAReferenceOnRandomCases) {
   using enum DType;
-  Cases cases(testing::UnitTest::GetInstance()->random_seed() * GTEST_FLAG_GET(shuffle) + 1);
-  in_each_shape([&] {
-    for (int i = 0; i < (takes_a_sample() ? 9 : on_check() ? 90 : 27); ++i) {
-      const auto reduction = static_cast<Reduction>(i % 9);
+  Cases cases(seed());
+  in_each_shape(queue(), [&] {
+    for (int i = 0; i < (takes_a_sample() ? 5 : on_check() ? 90 : 27); ++i) {
+      const auto reduction = static_cast<Reduction>((2 * i + (GetParam() == "webgpu")) % 9);
       const DType type = narrowed(cases.pick({F32, F32, BF16, F16, F64, E4M3, I8, U8, I32, I64, Bool}));
       const Dims shape = cases.shape(cases.integer(0, 4), on_check() ? 3000 : 40'000);
       Dims axes;
       for (const std::int64_t axis : cases.permutation(shape.size())) {
         if (axes.size() == 0 || cases.one_in(3)) axes.push_back(axis);
       }
-      const Placed in = cases.input(queue(), values_for(cases, reduction, shape, type), type);
+      const HostTensor values = values_for(cases, reduction, shape, type);
+      // A broadcast factor would overflow.
+      const Placed in = reduction == Product ? cases.input(queue(), values, type, Arrangement::Mixed)
+                                             : cases.input(queue(), values, type);
       check(cases, reduction, in, axes, cases.pick({Arrangement::Contiguous, Arrangement::Mixed}));
     }
   });
@@ -116,8 +109,9 @@ TEST_P(Reduce, EachWayOfSharingOutTheWork) {
                       {{140'000}, {0}},   {{20, 6, 300}, {0, 2}}, {{30, 8, 7}, {0, 2}}};
   Cases cases(2);
   std::size_t turn = 0;
-  in_each_shape([&] {
+  in_each_shape(queue(), [&] {
     for (const auto& [shape, axes] : all) {
+      if (takes_a_sample() && !cases.one_in(3)) continue;
       const Reduction reduction = std::array{Sum, ArgMax, Variance}[turn++ % 3];
       const DType type = cases.pick({DType::F32, DType::BF16});
       const HostTensor values = values_for(cases, reduction, shape, type);
@@ -135,7 +129,7 @@ TEST_P(Reduce, NaNPropagatesAndTheFirstIndexWins) {
   for (int i = 0; i < 100; ++i) values[{1, i}] = -infinity;
   values[{2, 99}] = not_a_number;
   values[{3, 41}] = values[{3, 40}] = values[{3, 90}] = 7;
-  in_each_shape([&] {
+  in_each_shape(queue(), [&] {
     for (const Reduction reduction : {Sum, Min, MaxAbs, ArgMin, ArgMax}) {
       const Arrangement arrangement = reduction == ArgMin ? Arrangement::Flipped : Arrangement::Contiguous;
       check(cases, reduction, cases.input(queue(), values, DType::F32, arrangement), {1}, Arrangement::Contiguous);
@@ -196,7 +190,7 @@ TEST_P(Reduce, WithAnOperatorOfYourOwn) {
   for (unsigned i = 0; i < words.size(); ++i) words[i] = ~(i == 1000 ? 1U << 20 : i & 0x55);
   const ops::Reducing both{[](const auto& a, const auto& b) { return a & b; }, ~0U};
   const Tensor<unsigned> in = ops::upload(queue(), words, {1001});
-  in_each_shape([&] { EXPECT_EQ(ops::read(queue(), ops::reduce(queue(), both, in))[0], ~0x100055U); });
+  in_each_shape(queue(), [&] { EXPECT_EQ(ops::read(queue(), ops::reduce(queue(), both, in))[0], ~0x100055U); });
   EXPECT_EQ(ops::read(queue(), ops::reduce(queue(), both, in.sliced(0, 0, 0)))[0], ~0U);
   EXPECT_ERROR("reduce: the operator is null", ops::reduce(queue(), {nullptr, 0}, in));
 }
@@ -220,6 +214,49 @@ TEST_P(Reduce, IntoItsOwnInputAndUnderCapture) {
   EXPECT_EQ(ops::read(q, x), (std::vector<float>{1, 2, 3, 10}));
 }
 
+TEST_P(Reduce, TheGuidesExamples) {
+  const Queue& q = queue();
+  const auto make = [&]<class T>(T, const HostTensor& values) {
+    return upload(q, values, dtype_of<T>).template as<T>();
+  };
+  const HostTensor values({2, 2}, {3, -4, 5, 12});
+  const Tensor<float> x = make(0.0F, values), ones = make(0.0F, HostTensor({2}, 1));
+  EXPECT_TRUE(matches(q, column_sums(q, make(bf16(), values)), {{2}, {8, 8}}));
+  EXPECT_EQ(squared_error(q, x, ones), 41.5);
+  EXPECT_TRUE(matches(q, channel_variances(q, x.reshaped({2, 2, 1, 1})), {{1, 2, 1, 1}, {2, 128}}));
+  const Tensor<int> labels = ops::empty<int>(q, {2});
+  classify(q, make(f16(), values), labels);
+  EXPECT_EQ(ops::read(q, labels), (std::vector{0, 1}));
+  EXPECT_TRUE(matches(q, row_lengths(q, x), {{2}, {5, 13}}, {2}));
+  const Tensor<bf16> mask = make(bf16(), {{2}, {0, -infinity}});
+  EXPECT_TRUE(matches(q, attention_weights(q, make(bf16(), values), mask), {{2, 2}, {1, 0, 1, 0}}));
+  launch<centre_rows>(q, {2, 2}, x.buffer());
+  EXPECT_EQ(ops::read(q, x), (std::vector{3.5F, -3.5F, -3.5F, 3.5F}));
+  normalize_in_place(q, x, ones, ones);
+  EXPECT_TRUE(matches(q, x, {{2, 2}, {2, 0, 0, 2}}, {.absolute = 1e-6}));
+}
+
+TEST_P(Reduce, FusesAnExpressionOfSeveralLayouts) {
+  Cases cases(5);
+  in_each_shape(queue(), [&] {
+    for (const std::int64_t axis : {0, 1}) {
+      const Placed a = cases.input(queue(), cases.integers({40, 600}, -9, 9), DType::BF16);
+      const Placed b = cases.input(queue(), cases.integers({600}, -9, 9), DType::F32);
+      const Placed c = cases.input(queue(), cases.integers({40, 1}, -9, 9), DType::I8);
+      HostTensor each = a.values;
+      for (std::size_t i = 0; i < each.size(); ++i) {
+        each.values[i] = each.values[i] * b.values.values[i % 600] + c.values.values[i / 600];
+      }
+      const AnyTensor sums = ops::sum(queue(), a.tensor * b.tensor + c.tensor, axis, {.keep_dims = true});
+      EXPECT_TRUE(matches(queue(), sums, reference(Sum, each, {axis})));
+    }
+  });
+  // An expression need not read any tensor.
+  const ops::Expression twos = ops::Expression::scalar(F32(2)).broadcast({3, 500});
+  EXPECT_TRUE(matches(queue(), ops::sum(queue(), twos, 1), HostTensor({3}, 1000)));
+  EXPECT_TRUE(matches(queue(), ops::softmax(queue(), twos), HostTensor({3, 500}, 0.002), {2}));
+}
+
 TEST(ReduceMistakes, ShowTheNumbers) {
   const Queue q(Device::open("check"));
   const Tensor<float> x = ops::zeros<float>(q, {2, 300});
@@ -227,9 +264,9 @@ TEST(ReduceMistakes, ShowTheNumbers) {
   EXPECT_ERROR("mean: the axes [1, -1] name axis 1 twice", ops::mean(q, x, {1, -1}));
   EXPECT_ERROR("sum: the output has the shape [3], not [2]", ops::sum(q, x, 1, ops::empty<float>(q, {3})));
   EXPECT_ERROR("sum: the output cannot be e2m1x2", ops::sum(q, x, 1, ops::empty<e2m1x2>(q, {2})));
-  EXPECT_ERROR("argmax: an output of u8 cannot hold the indices of 300 elements",
+  EXPECT_ERROR("argmax: an output of u8 cannot hold the integers up to 299",
                ops::argmax(q, x, 1, ops::empty<std::uint8_t>(q, {2})));
-  EXPECT_ERROR("an output of f32 cannot hold the indices", ops::argmin(q, x, 1, ops::empty<float>(q, {2})));
+  EXPECT_ERROR("an output of f32 cannot hold the integers", ops::argmin(q, x, 1, ops::empty<float>(q, {2})));
   EXPECT_ERROR("variance: the correction is 0 or more, not -1", ops::variance(q, x, 1, {.correction = -1}));
 }
 

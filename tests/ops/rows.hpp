@@ -8,16 +8,6 @@
 
 namespace cubist::test {
 
-/// Runs `body`, and on `check` runs it again with the kernels of a GPU. Those are slow to compile for `cpu`, so it runs
-/// them only where `is_large` says that the case is too much for `check`.
-inline void in_each_shape(const Queue& q, const std::function<void()>& body, bool is_large = false) {
-  body();
-  if (q.device().name() != "check" && (!is_large || ops::is_gpu_shaped(q.device()))) return;
-  SCOPED_TRACE("shaped for a GPU");
-  const ops::ForceShape shape(true);
-  body();
-}
-
 /// Replaces each row along the axis by what `change` makes of it, which has `length` elements.
 inline HostTensor with_rows(const HostTensor& in, std::size_t axis, std::int64_t length,
                             const std::function<std::vector<double>(std::vector<double>)>& change) {

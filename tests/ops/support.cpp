@@ -10,6 +10,7 @@
 #include <cubist/detail/float_codec.hpp>
 
 #include "ir/evaluate.hpp"
+#include "ops/common.hpp"
 
 namespace cubist::test {
 namespace {
@@ -278,6 +279,16 @@ testing::AssertionResult matches(const Queue& q, const Placed& actual, const Hos
                                  Tolerance tolerance) {
   testing::AssertionResult result = matches(q, actual.tensor, expected, tolerance);
   return result ? actual.canaries_intact(q) : result << "\nin " << actual.text();
+}
+
+std::uint64_t seed() { return GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 1; }
+
+void in_each_shape(const Queue& q, const std::function<void()>& body, bool is_large) {
+  body();
+  if (q.device().name() != "check" && (!is_large || ops::is_gpu_shaped(q.device()))) return;
+  SCOPED_TRACE("shaped for a GPU");
+  const ops::ForceShape shape(true);
+  body();
 }
 
 bool supports(const Queue& q, DType type) {

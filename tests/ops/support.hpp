@@ -2,6 +2,7 @@
 // travels as doubles, so nothing here is a template.
 #pragma once
 
+#include <functional>
 #include <random>
 #include <vector>
 
@@ -113,6 +114,13 @@ testing::AssertionResult matches(const Queue& q, const AnyTensor& actual, const 
 /// The same, and whether its canaries are intact.
 testing::AssertionResult matches(const Queue& q, const Placed& actual, const HostTensor& expected,
                                  Tolerance tolerance = {});
+
+/// 1, or under --gtest_shuffle a new seed for each repeat, which GoogleTest prints.
+std::uint64_t seed();
+
+/// Runs `body`, and on `check` runs it again with the kernels of a GPU. Those are slow to compile for `cpu`, so it runs
+/// them only where `is_large` says that the case is too much for `check`.
+void in_each_shape(const Queue& q, const std::function<void()>& body, bool is_large = false);
 
 /// Whether a device can hold and compute with the type.
 bool supports(const Queue& q, DType type);

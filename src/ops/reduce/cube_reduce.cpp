@@ -53,7 +53,11 @@ Values reduce_teams(const Values& values, const Combine& combine, Teams teams, L
 
   std::vector<Slice<AnyVec>> arrays;
   arrays.reserve(own.size());
-  for (const AnyVec& value : own) arrays.push_back(shared(value.type(), cube_dim() / run, value.width()));
+  std::size_t bytes = 0;
+  for (const AnyVec& value : own) {
+    arrays.push_back(shared(value.type(), cube_dim() / run, value.width()));
+    bytes += element_bytes(value.type()) * value.width();
+  }
   const U32 member = unit_pos() / spacing % teams.members;
   const U32 first_slot = unit_pos() / (teams.members * spacing) * (runs * spacing) + unit_pos() % spacing;
   const auto load = [&](const U32& which) {
@@ -66,7 +70,14 @@ Values reduce_teams(const Values& values, const Combine& combine, Teams teams, L
   sync_cube();  // In a loop, others may still be reading the last trip's result.
   if_ (member % run == 0) store(member / run, own);
   sync_cube();
-  if (runs <= run) return join_by_shuffles(load(min(member % run, runs - 1)), combine, runs, run, spacing);
+  // If there are few slots, the members of each run load them all, with no more barriers.
+  const unsigned each = (runs + run - 1) / run;
+  if (each == 1 || (runs % each == 0 && each * bytes <= 64)) {
+    const U32 first = min(member % run, runs / each - 1) * each;
+    assign(own, load(first));
+    for (unsigned i = 1; i < each; ++i) assign(own, combine(own, load(first + i)));
+    return join_by_shuffles(own, combine, runs / each, run, spacing);
+  }
 
   for (unsigned distance = 1; distance < runs; distance *= 2) {
     const U32 left = member * (2 * distance);

@@ -32,8 +32,7 @@ void share_across(Tiling& tiling, const Work& work, const Reducer& reducer, unsi
   tiling.members =
       power_within(std::min(wanted, 2 * ceil_div(work.length(), most_depth) - 1), most_units / least_teams);
   tiling.teams = std::max(least_teams, std::min(256U, most_units) / tiling.members);
-  tiling.loops = work.length() > std::int64_t{tiling.members} * most_depth;
-  tiling.depth = tiling.loops ? most_depth : size_class(ceil_div(work.length(), tiling.members));
+  tiling.fit(work.length(), most_depth);
 }
 
 Tiling gpu_tiling(const Work& work, const Reducer& reducer) {
@@ -56,10 +55,8 @@ Tiling gpu_tiling(const Work& work, const Reducer& reducer) {
 Tiling cpu_tiling(const Work& work, const Reducer& reducer) {
   const DeviceProperties& device = work.device.properties();
   const auto lanes = static_cast<std::int64_t>(device.load_bytes / element_bytes(reducer.type));
-  Tiling tiling = work.cpu_vectors(power_within(lanes, 64));
-  const std::int64_t steps = ceil_div(work.length(), tiling.step());
-  tiling.loops = steps > 8;
-  tiling.depth = !tiling.loops ? size_class(steps) : tiling.across ? 8U : 4U;
+  Tiling tiling = work.cpu_vectors(power_within(lanes, 64), reducer.state_size() > 1 ? 24 : 8);
+  tiling.fit(work.length(), tiling.across ? 8 : 4);
   if (tiling.across && tiling.loops && work.lines_interleave() && work.kept.last_extent() > tiling.width) {
     // A line's parts give the threads their work if the strips are too few.
     const std::int64_t items = work.items(tiling);
@@ -159,14 +156,17 @@ void run_stage(const Queue& queue, const Reducer& reducer, std::span<const Expre
   work.kept = plan.group(kept_axes, leader);
 
   Tiling tiling = tiling_for(work, reducer);
-  tiling.loops |= parts > 1;
+  if (parts > 1 && !tiling.loops) {
+    tiling.loops = true;
+    tiling.whole_depth = 0;
+  }
   Writers writers;
   for (std::size_t i = 0; i < targets.size(); ++i) {
     writers.push_back(plan.writer(source.end_operand + i, work.kept, tiling.across ? tiling.width : 1, tiling.starts));
   }
   const bool in_order = reducer.has_index() && lifts && !turns;
   launch_stage(queue, work, tiling, parts, {reducer, lifts, !partials, in_order, partials ? partials->part_stride : 0},
-               plan.reader(source, work.vectors(tiling), tiling.width, tiling.starts), writers, source.end_operand);
+               plan.reader(source, work.vectors(tiling), tiling.width, tiling.starts), writers);
   if (partials) run_stage(queue, reducer, partials->states, axes, outs, false);
 }
 

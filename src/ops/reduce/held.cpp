@@ -7,24 +7,36 @@
 namespace cubist::ops::reduction {
 namespace {
 
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
 /// Gives what an element adds to a total, and may change the element that is held.
 using Term = FunctionRef<AnyVec(AnyVec&)>;
 
 /// The state of the elements that `held` has. Exact passes over them cost less than combining a state for each. A
 /// softmax leaves exp(x - m) in place of each x, for the greatest m among them.
 template <class Held>
-Values summarize(Held& held, const Reducer& reducer, const Index& elements) {
+Values summarize(Held& held, const Normalization& how, const Index& elements) {
+  const Reducer& reducer = how.reducer;
   const Reducer adding{Kind::Sum, reducer.type};
   const auto itself = [](AnyVec& x) -> AnyVec { return x; };
   if (reducer.kind == Kind::RmsNorm) return {held.total(adding, [](AnyVec& x) { return x * x; })};
   if (reducer.kind == Kind::LayerNorm) {
     const AnyVec count = cast(elements, reducer.type);
-    const AnyVec mean = held.total(adding, itself) / max(count, 1);
+    // A division would branch. The remainder corrects the reciprocal's rounding.
+    const AnyVec share = 1 / max(count, 1);
+    const AnyVec sum = held.total(adding, itself);
+    AnyVec mean = fma(fma(sum * share, -count, sum), share, sum * share);
+    if (how.refines_mean) mean += held.total(adding, [&](AnyVec& x) { return x - mean; }) * share;
     return {count, mean, held.total(adding, [&](AnyVec& x) { return (x - mean) * (x - mean); })};
   }
-  const AnyVec greatest = held.total({Kind::Max, reducer.type}, itself);
+  // An exact exponential takes a NaN into the sum, so the greatest need not keep it, and is then cheaper.
+  const Reducer greater{.kind = reducer.rough ? Kind::Max : Kind::Custom,
+                        .type = reducer.type,
+                        .custom = [](const AnyVec& a, const AnyVec& b) { return select(a > b, a, b); },
+                        .constant = cast(-infinity, reducer.type)};
+  const AnyVec greatest = held.total(greater, itself);
   // One part of a line may be all -infinity.
-  const AnyVec shift = select(greatest == -std::numeric_limits<float>::infinity(), 0, greatest);
+  const AnyVec shift = select(greatest == -infinity, 0, greatest);
   return {greatest, held.total(adding, [&](AnyVec& x) {
             const AnyVec power = reducer.exponential(x - shift);
             if (reducer.kind == Kind::Softmax) x = power;
@@ -57,33 +69,38 @@ class InRegisters {
 public:
   /// Starts the loads.
   InRegisters(const Reader& in, const Lines& lines, const Stretch& stretch, const Normalization& how)
-      : in_(in), lines_(lines), type_(how.reducer.type), count_(stretch.count) {
+      : in_(in), lines_(lines), count_(stretch.count), exists_(stretch.exists) {
     const auto load = [&](const Index& position, const Bool& inside, unsigned width) {
-      Piece& piece = pieces_.emplace_back(lines.at(stretch, position), stretch.exists & inside, width);
+      Piece& piece = pieces_.emplace_back(lines.at(stretch, position), inside, width);
       if (!how.in_place) return void(piece.values = in.load(piece.at, width));
       // A unit that only stands in for a piece must not read what its owner writes.
       piece.values = generate(in.leaf_count(), [&](std::size_t i) { return splat(cast(0, in.type_of(i)), width); });
-      if_ (piece.exists) assign(piece.values, in.load(piece.at, width));
+      if_ (exists_ & inside) assign(piece.values, in.load(piece.at, width));
     };
     const Tiling& tiling = lines.tiling();
     const Index own = stretch.first + lines.member() * tiling.step();
     for (unsigned i = 0; i < tiling.depth; ++i) {
       const Index position = own + i * tiling.members * tiling.step();
-      load(min(position, stretch.end - tiling.step()), position < stretch.end, tiling.width);
+      if (i < tiling.whole_depth) {
+        load(position, true, tiling.width);
+      } else {
+        load(min(position, stretch.end - tiling.step()), position < stretch.end, tiling.width);
+      }
     }
     if (tiling.peels()) load(stretch.single, stretch.has_single, 1);
   }
 
-  Values summarize(const Reducer& reducer) {
-    for (Piece& piece : pieces_) piece.values = Values{cast(in_.compute(piece.values, piece.width)[0], type_)};
-    return reduction::summarize(*this, reducer, count_);
+  Values summarize(const Normalization& how) {
+    for (Piece& piece : pieces_)
+      piece.values = Values{cast(in_.compute(piece.values, piece.width)[0], how.reducer.type)};
+    return reduction::summarize(*this, how, count_);
   }
 
   AnyVec total(const Reducer& reducer, Term term) {
     std::vector<Values> totals;
     for (Piece& piece : pieces_) {
       const Values own = reducer.fold({term(piece.values[0])}, lines_.tiling().across ? 1 : piece.width);
-      totals.push_back(choose(piece.exists, own, reducer.identity()));
+      totals.push_back(choose(piece.is_inside, own, reducer.identity()));
     }
     return reducer.meet(reducer.combine_all(totals), lines_.teams())[0];
   }
@@ -91,22 +108,23 @@ public:
   void store(const Writer& out, const Finish& finish) const {
     for (const Piece& piece : pieces_) {
       const AnyVec result = cast(finish(piece.values[0], piece.at), out.type());
-      if_ (piece.exists) out.write(piece.at, result);
+      if_ (exists_ & piece.is_inside) out.write(piece.at, result);
     }
   }
 
 private:
   struct Piece {
     Offsets at;
-    Bool exists;
+    Bool is_inside;
     unsigned width;
     Values values;  ///< What was loaded, and later the one vector that is held.
   };
 
   const Reader& in_;
   const Lines& lines_;
-  DType type_;
+
   Index count_;
+  Bool exists_;
   std::vector<Piece> pieces_;
 };
 
@@ -165,7 +183,10 @@ void normalize_lines(const Reader& in, const Reader& factors, const Writer& out,
   std::vector<InRegisters> batch;
   for (unsigned i = 0; i < lines.tiling().batch; ++i)
     batch.emplace_back(in, lines, lines.stretch(lines.item(i), 0), how);
-  for (InRegisters& held : batch) held.store(out, Finish(how, factors, held.summarize(how.reducer)));
+  // Finishing a line has branches, which the others' loads should not wait behind.
+  std::vector<Values> states;
+  for (InRegisters& held : batch) states.push_back(held.summarize(how));
+  for (std::size_t i = 0; i < batch.size(); ++i) batch[i].store(out, Finish(how, factors, states[i]));
 }
 
 /// Posts one part's state on the line's `board`, and gives the line's state and after it the first part that is still
@@ -215,7 +236,7 @@ void normalize_parts(const Reader& in, const Reader& factors, const Writer& out,
   U32 patience = device_properties().is_gpu ? 256 : 1;
   while_ (true) {
     InRegisters held(in, lines, lines.stretch(lines.tile(), part), how);
-    const Values state = held.summarize(how.reducer);
+    const Values state = held.summarize(how);
     const Values line = exchange(board, lines, how.reducer, part, state, patience);
     const U32 missing = cast<unsigned>(line.back()[0]);
     if_ ((missing == lines.parts()) & (part == own)) {
@@ -232,7 +253,7 @@ void normalize_line(const Reader& in, const Reader& factors, const Writer& out, 
   if_ (lines.is_spare()) return;
   const Stretch stretch = lines.stretch(lines.item(0), 0);
   InArray held(in, lines, stretch, how.reducer.type);
-  held.store(out, Finish(how, factors, summarize(held, how.reducer, stretch.count)));
+  held.store(out, Finish(how, factors, summarize(held, how, stretch.count)));
 }
 
 }  // namespace

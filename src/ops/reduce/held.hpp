@@ -19,6 +19,7 @@ struct Normalization {
   Reducer reducer;
   Affine affine;
   bool in_place = false;
+  bool refines_mean = false;  ///< Whether to spend a pass on the rounding error of a sum.
 };
 
 /// For a GPU. Each team holds a line in its registers. Or else each of several cubes holds a part, and they exchange

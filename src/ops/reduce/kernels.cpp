@@ -12,10 +12,10 @@ public:
     const Index own = first + lines.member() * tiling.step();
     for (unsigned i = 0; i < tiling.depth; ++i) {
       const Index wanted = own + i * tiling.members * tiling.step();
-      const Index position = is_whole ? wanted : min(wanted, stretch.end - tiling.step());
+      const bool is_inside = is_whole || i < tiling.whole_depth;
+      const Index position = is_inside ? wanted : min(wanted, stretch.end - tiling.step());
       loaded_.push_back(in.load(lines.at(stretch, position), in.width()));
-      // One trip's first load is inside the line, if there are no other members to take it.
-      if (is_whole || (i == 0 && tiling.members == 1 && !tiling.loops)) {
+      if (is_inside) {
         masks_.emplace_back();
       } else {
         masks_.emplace_back(tiling.overlaps_along() ? components_from(wanted - position, in.width())
@@ -50,19 +50,17 @@ void for_each_trip(const Tiling& tiling, const Stretch& stretch, const Take& tak
   if_ (rest < stretch.end) take(rest, false);
 }
 
-void write(const Writers& outs, std::size_t first_output, const Lines& lines, const Stage& stage,
-           const Stretch& stretch, const Values& state) {
+void write(const Writers& outs, const Lines& lines, const Stage& stage, const Stretch& stretch, const Values& state) {
   const Values values = stage.finishes ? stage.reducer.results(state) : state;
-  Offsets at = stretch.start;
+
   for (std::size_t i = 0; i < outs.size(); ++i) {
-    at[first_output + i] += lines.part() * stage.part_stride;
+    const Offsets at = outs[i].moved(stretch.start, lines.part() * stage.part_stride);
     lines.write(outs[i], stretch, at,
                 values[i].width() == outs[i].width() ? values[i] : splat(values[i][0], outs[i].width()));
   }
 }
 
-void reduce_lines(const Reader& in, const Writers& outs, std::size_t first_output, const Lines& lines,
-                  const Stage& stage) {
+void reduce_lines(const Reader& in, const Writers& outs, const Lines& lines, const Stage& stage) {
   if_ (lines.is_spare()) return;
   const Tiling& tiling = lines.tiling();
   const Reducer& reducer = stage.reducer;
@@ -94,12 +92,11 @@ void reduce_lines(const Reader& in, const Writers& outs, std::size_t first_outpu
     states.push_back(reducer.meet(state, lines.teams()));
   }
   for (unsigned i = 0; i < tiling.batch; ++i) {
-    if_ (stretches[i].exists & (lines.member() == 0)) write(outs, first_output, lines, stage, stretches[i], states[i]);
+    if_ (stretches[i].exists & (lines.member() == 0)) write(outs, lines, stage, stretches[i], states[i]);
   }
 }
 
-void reduce_strips(const Reader& in, const Writers& outs, std::size_t first_output, const Lines& lines,
-                   const Stage& stage) {
+void reduce_strips(const Reader& in, const Writers& outs, const Lines& lines, const Stage& stage) {
   if_ (lines.is_spare()) return;
   const Reducer& reducer = stage.reducer;
   const Index first_item = lines.item(0);
@@ -127,19 +124,19 @@ void reduce_strips(const Reader& in, const Writers& outs, std::size_t first_outp
   });
   for (const Index item : range(items).never_unroll()) {
     const Stretch stretch = lines.stretch(first_item + item, part);
-    write(outs, first_output, lines, stage, stretch, load(item));
+    write(outs, lines, stage, stretch, load(item));
   }
 }
 
 }  // namespace
 
 void launch_stage(const Queue& queue, const Work& work, const Tiling& tiling, std::int64_t parts, const Stage& stage,
-                  const Reader& in, const Writers& outs, std::size_t first_output) {
+                  const Reader& in, const Writers& outs) {
   const unsigned units = tiling.members * tiling.teams;
   const Grid grid = grid_of(queue.device(), work.tiles(tiling) * parts, units);
   const Lines lines(work, tiling, parts);
-  if (units == 1 && tiling.batch > 1) return launch<reduce_strips>(queue, grid, in, outs, first_output, lines, stage);
-  launch<reduce_lines>(queue, grid, in, outs, first_output, lines, stage);
+  if (units == 1 && tiling.batch > 1) return launch<reduce_strips>(queue, grid, in, outs, lines, stage);
+  launch<reduce_lines>(queue, grid, in, outs, lines, stage);
 }
 
 }  // namespace cubist::ops::reduction

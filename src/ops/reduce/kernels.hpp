@@ -22,6 +22,6 @@ inline constexpr unsigned most_strip = 256;
 
 /// A tiling for one-unit cubes whose batch is above 1 is a strip.
 void launch_stage(const Queue& queue, const Work& work, const Tiling& tiling, std::int64_t parts, const Stage& stage,
-                  const Reader& in, const Writers& outs, std::size_t first_output);
+                  const Reader& in, const Writers& outs);
 
 }  // namespace cubist::ops::reduction

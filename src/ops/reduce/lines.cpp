@@ -5,6 +5,12 @@
 namespace cubist::ops::reduction {
 namespace {
 
+/// The least of 1, 2, 3, 4, 6, 8, 12 and so on that is at least `count`, so that few variants are compiled.
+unsigned size_class(std::int64_t count) {
+  const unsigned power = std::bit_ceil(static_cast<unsigned>(count));
+  return power >= 4 && count <= power / 4 * 3 ? power / 4 * 3 : power;
+}
+
 bool is_ragged(const Tiling& tiling) { return tiling.across && tiling.starts == Starts::Anywhere; }
 
 /// Whether a vector along a line is aligned in each contiguous tensor wherever it is aligned in the leader.
@@ -22,6 +28,16 @@ bool is_in_phase(const Work& work, unsigned width) {
 }
 
 }  // namespace
+
+void Tiling::fit(std::int64_t length, unsigned most_depth) {
+  const std::int64_t row = std::int64_t{members} * step();
+  const std::int64_t rows = ceil_div(peels() ? length - length % width : length, row);
+  loops = rows > most_depth;
+  depth = loops ? most_depth : size_class(rows);
+  const std::int64_t whole_rows = (peels() ? length - (width - 1) : length) / row;
+  whole_depth = loops ? 0 : depth;
+  while (whole_depth > whole_rows || (whole_depth > 0 && size_class(whole_depth) != whole_depth)) --whole_depth;
+}
 
 std::int64_t Work::element_size() const {
   return static_cast<std::int64_t>(plan.operands().empty() ? sizeof(float)
@@ -56,10 +72,8 @@ Tiling Work::gpu_vectors(unsigned most) const {
   return tiling;
 }
 
-Tiling Work::cpu_vectors(unsigned most) const {
-  // Gathering the elements of short lines costs less than folding a vector for each.
-  constexpr std::int64_t short_line = 8;
-  Tiling tiling{.across = lines_interleave() || (length() < short_line && kept.last_extent() >= short_line)};
+Tiling Work::cpu_vectors(unsigned most, std::int64_t short_line) const {
+  Tiling tiling{.across = lines_interleave() || (length() < short_line && kept.last_extent() > length())};
   const std::int64_t extent = vectors(tiling).last_extent();
   tiling.width = power_within(extent, most);
   if (extent % tiling.width != 0) tiling.starts = Starts::Anywhere;
@@ -71,21 +85,15 @@ void share_along(Tiling& tiling, const Work& work, unsigned most_depth, unsigned
   const std::int64_t vectors = work.length() / tiling.width;
   const unsigned units = std::min(256U, std::bit_floor(device.max_units));
   // More members make a plane's accesses fall closer together, and fewer have less to tell each other.
-  const unsigned for_locality = std::max(power_up_to(ceil_div(vectors, 4), 32), power_up_to(vectors / 2, 4));
+  const unsigned for_locality = std::max(power_up_to(ceil_div(vectors, 4U), 16U), power_up_to(vectors / 2, 4));
   tiling.members = std::max(power_up_to(ceil_div(vectors, most_depth), most_members), for_locality);
   tiling.members = std::min(tiling.members, std::bit_floor(device.max_units));
-  tiling.loops = vectors > std::int64_t{tiling.members} * most_depth;
-  tiling.depth = tiling.loops ? most_depth : size_class(ceil_div(vectors, tiling.members));
+  tiling.fit(work.length(), most_depth);
   tiling.teams = std::max(units / tiling.members, 1U);
   // A batch keeps enough bytes in flight, once there are cubes to spare.
   if (work.tiles(tiling) >= std::int64_t{8} * device.processors) {
     tiling.batch = std::min(std::bit_floor(std::max(most_depth / tiling.depth, 1U)), 4U);
   }
-}
-
-unsigned size_class(std::int64_t count) {
-  const unsigned power = std::bit_ceil(static_cast<unsigned>(count));
-  return power >= 4 && count <= power / 4 * 3 ? power / 4 * 3 : power;
 }
 
 Lines::Lines(const Work& work, const Tiling& tiling, std::int64_t parts)

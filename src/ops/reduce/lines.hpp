@@ -17,9 +17,13 @@ struct Tiling {
   bool loops = false;  ///< Whether there may be several trips.
   unsigned width = 1;
   unsigned depth = 1;
+  unsigned whole_depth = 0;  ///< How many of a sole trip's vectors are inside the line, in every member.
   unsigned batch = 1;
   unsigned members = 1;
   unsigned teams = 1;
+
+  /// Sets the depths for lines of this length, which take one trip if `most_depth` allows.
+  void fit(std::int64_t length, unsigned most_depth);
 
   /// The elements of a line that one vector covers, and that one trip does.
   unsigned step() const { return across ? 1 : width; }
@@ -48,7 +52,8 @@ struct Work {
   bool lines_interleave() const;
   /// A tiling with only its vectors chosen, of up to `most` components.
   Tiling gpu_vectors(unsigned most) const;
-  Tiling cpu_vectors(unsigned most) const;
+  /// Lines below `short_line` are gathered, which costs less than folding a vector for each.
+  Tiling cpu_vectors(unsigned most, std::int64_t short_line) const;
 };
 
 /// Gives a tiling that lies along lines its members, depth, teams and batch, for a GPU. A member holds up to
@@ -60,9 +65,6 @@ inline unsigned power_within(std::int64_t count, unsigned most) {
   return std::bit_floor(static_cast<unsigned>(std::clamp<std::int64_t>(count, 1, most)));
 }
 inline unsigned power_up_to(std::int64_t count, unsigned most) { return power_within(2 * count - 1, most); }
-
-/// The least of 1, 2, 3, 4, 6, 8, 12 and so on that is at least `count`, so that few variants are compiled.
-unsigned size_class(std::int64_t count);
 
 /// The part of an item that a team takes.
 struct Stretch {

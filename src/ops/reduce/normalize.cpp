@@ -25,9 +25,9 @@ std::optional<Holding> hold_in_registers(const Work& work, const Normalization& 
 
   if (tiling.across) {
     // Narrow vectors leave room for depth, which leaves fewer members to meet.
-    tiling.depth = size_class(std::min<std::int64_t>(work.length(), most_values / 2));
+    tiling.members = power_up_to(ceil_div(work.length(), most_values / 2), 2 * most_units);
+    tiling.fit(work.length(), most_values / 2);
     tiling.width = power_within(most_values / tiling.depth, tiling.width);
-    tiling.members = power_up_to(ceil_div(work.length(), tiling.depth), 2 * most_units);
     const std::int64_t bytes = tiling.width * work.element_size();
     const unsigned neighbours = power_up_to(work.kept.last_extent() / tiling.width, most_units);
     if (tiling.members * power_within(32 / bytes, neighbours) > most_units) return std::nullopt;
@@ -53,7 +53,7 @@ std::optional<Holding> hold_in_array(const Work& work, const Normalization& how)
   const DeviceProperties& device = work.device.properties();
   const auto size = static_cast<std::int64_t>(element_bytes(how.reducer.type));
   // Two registers to a value hide the latency of a total.
-  Tiling tiling = work.cpu_vectors(power_within(2U * device.load_bytes / size, 64));
+  Tiling tiling = work.cpu_vectors(power_within(2U * device.load_bytes / size, 64), 16);
   if (tiling.across && how.in_place) {
     tiling.width = 1U << std::countr_zero(static_cast<std::uint64_t>(work.kept.last_extent()) | tiling.width);
     tiling.starts = Starts::AtMultiples;
@@ -162,10 +162,10 @@ void normalize(const Queue& queue, std::string_view op, Kind kind, const Express
   const DType type = input.type() == DType::F64 || out.type() == DType::F64 ? DType::F64 : DType::F32;
   Normalization how{{kind, type}, {options.weight.has_value(), options.bias.has_value()}, overlaps(input, out)};
   if (how.reducer.has_exponentials()) {
-    // The hardware's error is a small part of a narrow float's last place.
-    how.reducer.rough =
-        kind == Kind::Softmax && element_bytes(out.type()) <= 2 && queue.device().properties().is_gpu && !0U;
+    // A GPU's own exponential errs by about as much as rounding x - max(x) does.
+    how.reducer.rough = type == DType::F32 && queue.device().properties().is_gpu;
   } else {
+    how.refines_mean = element_bytes(input.type()) >= 4 && element_bytes(out.type()) >= 4;
     how.reducer.constant.emplace(cast(input.shape()[axis], type));
     how.reducer.epsilon.emplace(cast(options.epsilon, type));
   }

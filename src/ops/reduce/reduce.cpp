@@ -67,7 +67,7 @@ public:
   void run(const Queue& queue, Reducer reducer, const AnyTensor& given) const {
     if (given.type() == DType::E2M1x2) fail("{}: the output cannot be {}", op_, name(given.type()));
     check_output(op_, given, shape(given.rank() == input_.rank()));
-    if (reducer.has_index()) check_holds_indices(given.type());
+    if (reducer.has_index()) check_holds(op_, given.type(), std::max<std::int64_t>(count_ - 1, 0));
     if (given.size() == 0) return;
     if (count_ == 0) return evaluate(queue, Expression::scalar(of_nothing(reducer)), given);
     const AnyTensor out = with_kept_dims(given);
@@ -79,13 +79,6 @@ public:
 
 private:
   bool is_reduced(std::size_t axis) const { return (axes_ >> axis & 1) != 0; }
-
-  void check_holds_indices(DType type) const {
-    const std::size_t bits = 8 * element_bytes(type) - (is_unsigned(type) ? 0 : 1);
-    if (!is_integer(type) || (bits < 63 && count_ > std::int64_t{1} << bits)) {
-      fail("{}: an output of {} cannot hold the indices of {} elements", op_, name(type), count_);
-    }
-  }
 
   Any of_nothing(const Reducer& reducer) const {
     switch (kind_) {

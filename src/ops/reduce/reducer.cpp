@@ -90,7 +90,8 @@ Values Reducer::results(const Values& state) const {
   case Kind::ArgMax: return {state[1]};
   case Kind::Softmax:
   case Kind::LogSoftmax: {
-    const AnyVec scale = kind == Kind::Softmax ? 1 / state[1] : log(state[1]);
+    const auto inverse = [&] { return 1 / state[1]; };
+    const AnyVec scale = kind == Kind::LogSoftmax ? log(state[1]) : rough ? fast_math(inverse) : inverse();
     return {state[0], select(abs(state[0]) < infinity, scale, std::numeric_limits<float>::quiet_NaN())};
   }
   case Kind::LayerNorm: return {state[1], rsqrt(state[2] / *constant + *epsilon)};

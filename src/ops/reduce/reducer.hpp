@@ -34,7 +34,7 @@ struct Reducer {
   Kind kind = Kind::Sum;
   DType type = DType::F32;        ///< Of the arithmetic.
   DType index_type = DType::U32;  ///< Of ArgMin's and ArgMax's indices.
-  bool rough = false;             ///< Whether `exponential` may be the hardware's.
+  bool rough = false;             ///< Whether a softmax may use `fast_math`.
   AnyVec (*custom)(const AnyVec&, const AnyVec&) = nullptr;
   std::optional<Any> constant;  ///< The divisor of a mean or a variance, or a custom operator's identity.
   std::optional<Any> epsilon;
