@@ -1,6 +1,7 @@
 // Ready-made operations on tensors. docs/library has a page for each family.
 #pragma once
 
+#include <cubist/ops/attention.hpp>
 #include <cubist/ops/compact.hpp>
 #include <cubist/ops/cube_reduce.hpp>
 #include <cubist/ops/cube_scan.hpp>
