@@ -1,0 +1,3 @@
+nanobind_add_module(residual_norm_kernel STABLE_ABI NB_SUPPRESS_WARNINGS residual_norm_kernel.cpp)
+target_link_libraries(residual_norm_kernel PRIVATE cubist::cubist)
+set_target_properties(residual_norm_kernel PROPERTIES LIBRARY_OUTPUT_DIRECTORY ..)
