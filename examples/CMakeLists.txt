@@ -31,3 +31,7 @@ if(TARGET cubist::mpi)
     cubist_add_mpi_test(example.heat/${ranks} ${ranks} $<TARGET_FILE:heat>)
   endforeach()
 endif()
+
+foreach(device cuda hip vulkan webgpu cpu)
+  set_property(TEST example.matmul/${device} APPEND PROPERTY SKIP_REGULAR_EXPRESSION "lacks the feature")
+endforeach()

@@ -33,12 +33,13 @@ struct DeviceFeatures {
   DTypeSet arithmetic;  ///< Types with instructions of their own to add and multiply.
   DTypeSet conversion;  ///< Narrow floats with instructions to convert from and to f32.
   DTypeSet atomic_add;  ///< Types whose `atomic_add` is one instruction, not a loop.
+  DTypeSet matrix;      ///< Types that `mma` multiplies on matrix units.
   /// A cube that has started keeps running, so another may wait for it.
   bool forward_progress = true;
   /// f32 arithmetic, and so bf16's, takes and gives subnormals. Otherwise it may treat them as 0.
   bool subnormals = true;
 
-  // A kernel that needs one of these six where it is missing is refused at its launch.
+  // A kernel that needs one of these ten where it is missing is refused at its launch.
   bool float64 = true;
   bool int64 = true;
   bool atomics64 = true;  ///< Atomic ops on 64-bit types.
@@ -46,6 +47,10 @@ struct DeviceFeatures {
   /// Fences, and atomics that acquire or release.
   bool acquire_release = true;
   bool inline_ptx = false;
+  bool async_copies = false;  ///< Barrier objects, `sync_units` and `copy_async`.
+  bool tensor_maps = false;   ///< Tensor and bulk copies, and barriers that count bytes.
+  bool clusters = false;
+  bool warpgroups = false;  ///< Warpgroup products and `set_registers`.
 
   /// Calls return before their work is done.
   bool asynchronous = false;

@@ -36,6 +36,8 @@ std::span<const std::string_view> attribute_words(std::string_view attribute) {
   static constexpr std::array<std::string_view, 4> orders{"relaxed", "acquire", "release", "acquire_release"};
   static constexpr std::array<std::string_view, 3> scopes{"device", "cube", "system"};
   static constexpr std::array<std::string_view, 3> unrolls{"auto", "full", "never"};
+  static constexpr std::array<std::string_view, 4> works{"copies", "stores", "store_reads", "products"};
+  if (attribute == "work") return works;
   if (attribute == "axis") return axes;
   if (attribute == "order") return orders;
   if (attribute == "scope") return scopes;

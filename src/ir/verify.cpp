@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/matrix.hpp"
 #include "support/fail.hpp"
 
 namespace cubist::ir {
@@ -92,7 +93,7 @@ private:
       fail_at(op.location, "a variable is the first operand of get and set, and nothing else; {} breaks that", name);
     }
     if (op.info().operands == "*" && op.code != Opcode::Call && op.code != Opcode::InlinePtx &&
-        !operand.type.is_value()) {
+        !is_matrix_op(op.code) && !is_async_op(op.code) && !operand.type.is_value()) {
       fail_at(op.location, "{} takes only scalars and vectors, not {}", name, operand.type.text());
     }
   }
@@ -112,6 +113,10 @@ private:
       }
       return verify_types(op, op.operands,
                           op.code == Opcode::Break ? op.target->results : op.target->regions[0]->arguments);
+    case Opcode::Cluster:
+    case Opcode::TensorMap:
+      if (!function_.is_kernel()) fail_at(op.location, "{} works only in the kernel, not in a `call`", op.info().name);
+      return;
     case Opcode::Return: return verify_types(op, op.operands, function_.result_types);
     case Opcode::Call:
       calls_.push_back(&op);

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "ir/evaluate.hpp"
+#include "ir/matrix.hpp"
 #include "ir/verify.hpp"
 #include "support/fail.hpp"
 
@@ -59,6 +60,7 @@ void verify_results(const Op& op, const LaunchFacts& facts) {
     return;
   }
   require(op, op.results.size() == (letter == '-' ? 0 : 1), letter == '-' ? "has no result" : "has one result");
+  if (op.code == Opcode::TensorMap) return;
   if (letter == '?') {
     const bool gives_memory = op.code == Opcode::Alloc || op.code == Opcode::View;
     const Type type = op.result()->type;
@@ -96,6 +98,7 @@ void verify_alloc(const Op& op) {
 void verify_access(const Op& op) {
   const Type memory = op.memory()->type;
   require(op, !(op.info().effects & Writes) || memory.space() != Space::Constant, "cannot write a constant table");
+  require(op, memory.element().kind() != TypeKind::Barrier, "cannot touch a barrier");
   require(op, op.offset() % op.type_parameter().scalar().alignment() == 0,
           "needs an offset that its type is aligned at");
   require(op, !(op.info().effects & Orders) || memory.space() == Space::Global || memory.space() == Space::Shared,
@@ -153,6 +156,7 @@ void verify_signature(const Op& op, const LaunchFacts& facts) {
   verify_results(op, facts);
   verify_attributes(op);
   if (op.has(Access)) verify_access(op);
+  if (is_matrix_op(op.code) || is_async_op(op.code)) verify_matrix_or_async(op, facts);
   verify_own_rule(op, facts);
 }
 

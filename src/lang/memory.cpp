@@ -96,6 +96,12 @@ void check_array(const Emitter& at, const Array& array) {
           "argument");
 }
 
+Spot spot_in(const Emitter& at, const Array& array, Node* index) {
+  check_array(at, array);
+  return {view(at, array.memory, array.storage.type),
+          scale(at, Opcode::Div, position(at, array, index), stride(array))};
+}
+
 ir::Type element_type_of(const Storage& storage) {
   return storage.is_struct ? ir::Type::bytes(storage.size, storage.alignment)
                            : ir::Type::vector(storage.type, storage.width);

@@ -15,4 +15,12 @@ ir::Type element_type_of(const Storage& storage);
 /// Throws a KernelError unless the array belongs to this run.
 void check_array(const Emitter& at, const Array& array);
 
+/// A place in an array of scalars, as the matrix and asynchronous ops name it.
+struct Spot {
+  Node* memory;
+  Node* index;
+};
+/// Of an array's element `index`, which is not checked. The array holds scalars.
+Spot spot_in(const Emitter& at, const Array& array, Node* index);
+
 }  // namespace cubist::lang

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/expr.hpp"
+#include "ir/matrix.hpp"
 #include "ir/walk.hpp"
 #include "passes/analysis/uniformity.hpp"
 #include "passes/expand/expand.hpp"
@@ -33,6 +34,7 @@ bool can_loop(const Module& module) {
   for (const Function* function : module.functions) {
     walk(*function, [&](Op& op) {
       can &= op.code != Opcode::Print && op.code != Opcode::Assert && op.code != Opcode::InlinePtx;
+      can &= !is_async_op(op.code);
       can &= op.code != Opcode::SyncCube || uniformity.control(op) == Uniform::Cube;
     });
   }

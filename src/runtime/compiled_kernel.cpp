@@ -1,5 +1,6 @@
 #include "runtime/compiled_kernel.hpp"
 
+#include "ir/matrix.hpp"
 #include "ir/verify.hpp"
 #include "passes/analysis/memory.hpp"
 #include "passes/features.hpp"
@@ -39,6 +40,7 @@ CompiledKernel::CompiledKernel(DeviceState& device, ir::Module& module)
   const DefaultFloatEnvironment environment;
   ir::verify(module);
   passes::canonicalize(module);
+  cluster_ = ir::cluster_shape(module);
   const Dump dump(module);
   check_shared_memory(device, module);
   check_features(device, module);
@@ -46,6 +48,12 @@ CompiledKernel::CompiledKernel(DeviceState& device, ir::Module& module)
   std::vector<passes::Report> reports = passes::lower_reports(module);
   program_ = store::load_or_compile(device, module, dump);
   first_report_ = register_reports(std::move(reports));
+}
+
+void CompiledKernel::check_clusters(const Dim3& cubes) const {
+  if (cubes.x % cluster_.x == 0 && cubes.y % cluster_.y == 0 && cubes.z % cluster_.z == 0) return;
+  fail("cannot launch {} x {} x {} cubes of {}: they do not make whole clusters of {} x {} x {}", cubes.x, cubes.y,
+       cubes.z, name_, cluster_.x, cluster_.y, cluster_.z);
 }
 
 }  // namespace cubist::detail

@@ -13,10 +13,17 @@ public:
 
   /// Sends a launch, inside a Submission. `cubes` is not empty, and within the device's limits.
   void launch(QueueState& queue, const Dim3& cubes, std::span<const std::uint64_t> arguments) const {
+    require_whole_clusters(cubes);
     if (is_observed()) [[unlikely]] {
       return observe(queue, name_, cubes, units_, [&] { send(queue, cubes, arguments); });
     }
     send(queue, cubes, arguments);
+  }
+
+  /// Throws an Error unless the cubes make whole clusters.
+  void require_whole_clusters(const Dim3& cubes) const {
+    if (cluster_ != Dim3{}) [[unlikely]]
+      check_clusters(cubes);
   }
 
   /// Whether it has `print` or `assert_`. If not, its program needs nothing of a queue.
@@ -26,6 +33,7 @@ public:
   const std::string& name() const { return name_; }
 
 private:
+  void check_clusters(const Dim3& cubes) const;
   void send(QueueState& queue, const Dim3& cubes, std::span<const std::uint64_t> arguments) const {
     reports() ? queue.reports.launch(*program_, cubes, arguments, first_report_)
               : queue.stream.launch(*program_, cubes, arguments);
@@ -33,6 +41,7 @@ private:
 
   std::string name_;
   Dim3 units_;
+  Dim3 cluster_;
   std::unique_ptr<backends::Program> program_;
   std::uint32_t first_report_ = 0;
 };

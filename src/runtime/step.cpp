@@ -8,6 +8,7 @@ namespace cubist::detail {
 
 Step Step::launch(std::shared_ptr<const CompiledKernel> kernel, const Grid& grid, std::span<const std::uint64_t> slots,
                   std::span<const BufferUse> buffers, Placement placement) {
+  if (grid.counts.bytes == 0) kernel->require_whole_clusters(grid.cubes);
   Step step;
   step.kernel_ = std::move(kernel);
   step.cubes_ = grid.cubes;

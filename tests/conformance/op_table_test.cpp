@@ -9,6 +9,7 @@
 #include "conformance/probes.hpp"
 #include "conformance/samples.hpp"
 #include "ir/evaluate.hpp"
+#include "ir/matrix.hpp"
 #include "ir/text.hpp"
 #include "ir/walk.hpp"
 #include "passes/features.hpp"
@@ -212,7 +213,10 @@ TEST(OpTableCoverage, EveryRowIsRun) {
       note_ops(batch.module());
     }
   }
-  for (const OpInfo& row : op_table()) EXPECT_TRUE(run.contains(row.code)) << "no probe or scenario runs " << row.name;
+  for (const OpInfo& row : op_table()) {
+    if (is_matrix_op(row.code) || is_async_op(row.code)) continue;  // tests/matrix runs these.
+    EXPECT_TRUE(run.contains(row.code)) << "no probe or scenario runs " << row.name;
+  }
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "fuzz/compare.hpp"
 #include "fuzz/round.hpp"
 #include "fuzz/shrink.hpp"
+#include "ir/matrix.hpp"
 #include "ir/text.hpp"
 #include "ir/walk.hpp"
 #include "support/devices.hpp"
@@ -92,6 +93,10 @@ TEST(Generator, ReachesEveryOpThatAllDevicesRun) {
   for (const ir::Opcode code : {ir::Opcode::Print, ir::Opcode::Assert, ir::Opcode::InlinePtx, ir::Opcode::Misalignment,
                                 ir::Opcode::Unreachable}) {
     seen[static_cast<std::size_t>(code)] = true;
+  }
+  // The bits of a matrix product are the device's, and asynchronous work needs features.
+  for (const ir::OpInfo& row : ir::op_table()) {
+    if (ir::is_matrix_op(row.code) || ir::is_async_op(row.code)) seen[static_cast<std::size_t>(row.code)] = true;
   }
   const auto unseen = [&] { return static_cast<std::size_t>(std::ranges::find(seen, false) - seen.begin()); };
   for (std::uint64_t seed = 0; seed < 5000 && unseen() < seen.size(); ++seed) {

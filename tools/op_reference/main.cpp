@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "ir/op_info.hpp"
+#include "ir/matrix.hpp"
 
 namespace {
 
@@ -12,8 +12,8 @@ using namespace cubist::ir;
 constexpr std::string_view introduction = R"(# Ops
 
 `op_reference > docs/ops.md` makes this page from the op table, `include/cubist/ir/ops.def`. Each op gives the same result
-on every device. [types.md](types.md) describes the types and conversions, and [math.md](math.md) the accuracy of the math
-library.
+on every device, but for [matrix products](matrices.md). [types.md](types.md) describes the types and conversions,
+[math.md](math.md) the accuracy of the math library, and [async.md](async.md) which devices have asynchronous work.
 
 In a signature, T is a scalar or a vector of any width, of one of the op's types. "Floats" are f16, bf16, flex32, f32 and
 f64; "minifloats" are tf32 and the 8-, 6- and 4-bit floats. An op with no name in a kernel is made only by the compiler.
@@ -43,6 +43,8 @@ std::string_view heading(Opcode code) {
   case Opcode::PlaneAll: return "Planes";
   case Opcode::If: return "Control flow";
   case Opcode::Print: return "Debugging and escape";
+  case Opcode::Mma: return "Matrices";
+  case Opcode::BarrierInit: return "Asynchronous work";
   default: return "";
   }
 }
@@ -91,6 +93,18 @@ std::string spelling(const OpInfo& op) {
   case Opcode::Loop: return "`while_`, `range`";
   case Opcode::Exit: return "`exit_unit`";
   case Opcode::Assert: return "`assert_`";
+  case Opcode::BarrierInit: return "`Barriers`";
+  case Opcode::BarrierArrive: return "`arrive`, `arrive_expecting`";
+  case Opcode::BarrierArriveAt: return "`arrive_at`";
+  case Opcode::BarrierExpect: return "`expect`";
+  case Opcode::BarrierWait: return "`wait`";
+  case Opcode::BarrierTrack: return "`track_copies`";
+  case Opcode::SyncUnits: return "`sync_units`, `arrive_units`";
+  case Opcode::TensorMap: return "`TensorMap`";
+  case Opcode::TensorLoad: return "`load`, `multicast`";
+  case Opcode::TensorStore: return "`store`";
+  case Opcode::Cluster: return "`Cluster`";
+  case Opcode::SyncCluster: return "`sync`";
   case Opcode::Misalignment:
   case Opcode::Yield:
   case Opcode::Unreachable: return "";
@@ -129,6 +143,7 @@ std::string signature(const OpInfo& op) {
 }
 
 std::string types(const OpInfo& op) {
+  if (is_matrix_op(op.code) || is_async_op(op.code)) return "";
   if (op.code == Opcode::Dp4a) return "i32";
   if (op.code == Opcode::MakeComplex) return "f32, f64";
   if (op.types == Any)

@@ -19,6 +19,13 @@ enum class Order : std::uint8_t { Relaxed, Acquire, Release, AcquireRelease };
 enum class Scope : std::uint8_t { Device, Cube, System };
 /// The `unroll` attribute. `Full` unrolls a loop whose trip count is known, however large.
 enum class Unroll : std::uint8_t { Auto, Full, Never };
+/// The `work` attribute: a kind of asynchronous work that a unit commits in groups, and waits for.
+enum class AsyncWork : std::uint8_t {
+  Copies,      ///< `copy_async`.
+  Stores,      ///< `bulk_store` and `tensor_store`.
+  StoreReads,  ///< The same groups, but a wait ends once they have read their shared memory.
+  Products,    ///< `warpgroup_mma`.
+};
 
 /// What an op may assume or do, as bits.
 enum Flag : std::uint8_t {

@@ -69,7 +69,7 @@ struct Machine::AccessShape {
 void Machine::bind_memory(Heap& heap, std::span<const std::uint64_t> arguments) {
   std::copy(code_.tables.begin(), code_.tables.end(), reinterpret_cast<char*>(tables_.data()));
   tables_.mark_written(0, tables_.size());
-  if (options_.watch_memory && shared_.size() > 0) shared_shadow_ = &races_.add_shadow(shared_.size());
+  if (options_.watch_memory && shared_.size() > 0) shared_shadow_ = &races_.add_shadow(shared_.size(), Fenced::Shared);
 
   // Buffers that are slices of one allocation share its shadow.
   std::unordered_map<const Storage*, Shadow*> shadows{{&shared_, shared_shadow_}};
@@ -85,7 +85,8 @@ void Machine::bind_memory(Heap& heap, std::span<const std::uint64_t> arguments) 
     binding.region.begin = place.offset;
     binding.region.size = binding.storage->size() - place.offset;
     Shadow*& shadow = shadows[binding.storage];
-    if (options_.watch_memory && region.written && !shadow) shadow = &races_.add_shadow(binding.storage->size());
+    if (options_.watch_memory && region.written && !shadow)
+      shadow = &races_.add_shadow(binding.storage->size(), Fenced::All);
   }
   for (Binding& binding : bindings_) binding.shadow = shadows[binding.storage];
 }
@@ -124,6 +125,7 @@ void Machine::access(const Instruction& instruction) {
     shape.scope = static_cast<ir::Scope>(op.attributes[2]);
   }
   const ir::Space space = op.memory()->type.space();
+  if (space == ir::Space::Register) use_registers(instruction);
   if (options_.watch_memory && (space == ir::Space::Global || space == ir::Space::Shared)) {
     shape.touch = races_.begin(strand_->next - 1, op, strand_->plane);
   }
@@ -163,7 +165,7 @@ void Machine::access_lane(const Instruction& instruction, const AccessShape& sha
 
   if (shadow) {
     if (const Touch rival = races_.record(*shadow, place.offset, bytes, shape.touch + lane, !changed)) {
-      report_race(instruction, lane, rival);
+      report_race(instruction, shape.touch + lane, rival);
     }
     const bool stored = shape.writes && (changed || instruction.code != Opcode::AtomicCompareExchange);
     if (shape.atomic && stored) ordering_.write_atomically(unit_of(lane), data, shape.order, shape.scope, shape.reads);
@@ -189,6 +191,7 @@ Machine::Place Machine::locate(const Instruction& instruction, const AccessShape
 
   Storage& storage = binding.storage ? *binding.storage : strand_->workspace->locals;
   offset += region.begin + (binding.storage ? 0 : lane * code_.local_bytes);
+  if (region.space == ir::Space::Shared) offset += own_rank() * code_.shared_bytes;
   const std::size_t alignment = options_.ptx_memory ? bytes : shape.scalar_size;
   if ((reinterpret_cast<std::uintptr_t>(storage.data() + offset) & (alignment - 1)) != 0) {
     fail_at(instruction.op->location, "{} {} {} memory at index {}, where a {} is not aligned to its {} bytes",
@@ -230,9 +233,11 @@ void Machine::report_stray(const Instruction& instruction, unsigned lane) {
           describe_lane(lane), verb(op), space_name(op));
 }
 
-void Machine::report_race(const Instruction& instruction, unsigned lane, Touch rival) {
+void Machine::report_race(const Instruction& instruction, Touch touch, Touch rival) {
   const ir::Op& op = *instruction.op;
   const Event& other = races_.event(rival);
+  if (!other.op->has(ir::Access)) report_async_race(instruction, op.memory()->type.space(), touch, rival);
+  const unsigned lane = touch % plane_size;
   const char* remedy = "Put sync_cube() between them, or make both atomic";
   if (other.cube != ordering_.cube()) remedy = "Only atomics at device scope can order different cubes";
   fail_at(op.location, "data race in {} memory: {} {} index {}, and {} {} the same bytes at {}. {}", space_name(op),

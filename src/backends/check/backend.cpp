@@ -3,9 +3,11 @@
 
 #include "backends/check/check.hpp"
 #include "backends/check/machine.hpp"
+#include "ir/matrix.hpp"
 #include "ir/text.hpp"
 #include "ir/walk.hpp"
 #include "passes/expand/expand.hpp"
+#include "passes/expand/matrix.hpp"
 #include "support/fail.hpp"
 #include "support/float_environment.hpp"
 
@@ -94,9 +96,13 @@ public:
   explicit CheckDriver(const Options& options) : device_{options} {
     properties_.description = "IR interpreter that reports races, stray indices and misused barriers";
     properties_.target = "check";
-    // An H100's, so that kernels written for one can be checked.
-    properties_.max_shared_bytes = std::size_t{227} * 1024;
     properties_.memory_bytes = host_memory_bytes();
+    // These are an H100's, so that kernels written for one can be checked.
+    properties_.max_shared_bytes = std::size_t{227} * 1024;
+    DeviceFeatures& features = properties_.features;
+    features.async_copies = features.tensor_maps = features.clusters = features.warpgroups = true;
+    using enum DType;
+    features.matrix = {I8, U8, F16, BF16, TF32, F64, E4M3, E5M2};
     // The interpreter is as good at one type as at another.
     for (unsigned i = 0; i < dtype_count; ++i) {
       const ir::Type type = static_cast<DType>(i);
@@ -109,6 +115,11 @@ public:
   const DeviceProperties& properties() const override { return properties_; }
 
   targets::Code translate(ir::Module& module) override {
+    passes::expand_matrix_ops(module, "check", [&](const ir::Op& op) {
+      if (!ir::is_matrix_op(op.code)) return true;
+      return module.facts.plane_size == ir::fragment_lanes && op.code != ir::Opcode::MmaScaled &&
+             op.operands[0]->type.dtype() != DType::E2M1x2;
+    });
     bool has_approximations = false;
     for (const ir::Function* function : module.functions) {
       ir::walk(*function, [&](const ir::Op& op) {

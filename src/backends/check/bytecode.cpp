@@ -4,7 +4,9 @@
 
 #include "backends/check/lanes.hpp"
 #include "ir/evaluate.hpp"
+#include "ir/matrix.hpp"
 #include "ir/walk.hpp"
+#include "passes/analysis/memory.hpp"
 #include "support/fail.hpp"
 
 namespace cubist::backends::check {
@@ -159,7 +161,11 @@ private:
     if (op.has(ir::Terminator)) return decode_terminator(op);
     if (op.has(ir::HasRegions)) return decode_regions(op);
     if (op.has(ir::Access)) return decode_access(op);
+    if (ir::is_async_op(op.code)) return decode_async(op);
     switch (op.code) {
+    case Opcode::Mma:
+    case Opcode::LoadMatrix:
+    case Opcode::StoreMatrix: add(Step::Matrix, op); break;
     case Opcode::Call: return decode_call(op);
     case Opcode::Alloc: return decode_alloc(op);
     case Opcode::View: return decode_view(op);
@@ -221,6 +227,14 @@ private:
     if (!op.results.empty()) access.type = access.result_type;
   }
 
+  void decode_async(const Op& op) {
+    if (op.code == Opcode::TensorMap || op.code == Opcode::Cluster) return;
+    Instruction& instruction = add(Step::Async, op);
+    if (op.code == Opcode::TensorLoad || op.code == Opcode::TensorStore) {
+      instruction.extra = slots(op.operands[0]->op->operands);
+    }
+  }
+
   void decode_view(const Op& op) {
     const Slot offset = add_fixed(static_cast<std::uint64_t>(op.attributes[0]));
     Instruction& sum = add(Step::Compute, op, {slots(op.operands[0]).front(), offset});
@@ -243,7 +257,7 @@ private:
     }
     const Slot slot = add_fixed(code_.regions.size() << pointer_offset_bits);
     slots_[op.result()->id] = {slot};
-    code_.regions.push_back({space, begin, size, space != ir::Space::Constant});
+    code_.regions.push_back({space, begin, size, space != ir::Space::Constant, passes::alloc_alignment(op)});
     if (space == ir::Space::Local) add(Step::Allocate, op, {slot});
   }
 
@@ -251,6 +265,12 @@ private:
   void note_writes(const Op& op) {
     if (op.code == Opcode::View || (op.has(ir::Access) && !(op.info().effects & ir::Writes))) return;
     for (const Value* operand : op.operands) {
+      // Of the asynchronous ops, only the two stores write a buffer.
+      if (op.code == Opcode::TensorStore && operand == op.operands[0]) {
+        operand = operand->op->operands[0];
+      } else if (ir::is_async_op(op.code) && op.code != Opcode::BulkStore) {
+        continue;
+      }
       if (!operand->type.is_pointer()) continue;
       while (const Op* view = operand->from(Opcode::View)) operand = view->operands[0];
       const Slot slot = slots(operand).front();

@@ -29,6 +29,8 @@ enum class Step : std::uint8_t {
   Fence,
   SyncPlane,
   SyncCube,
+  Matrix,
+  Async,
   Branch,  ///< An `if` or a `switch`.
   Enter,   ///< A `loop` or a `call`.
   Leave,   ///< A `yield`, a `break`, or a `return` to a caller.
@@ -45,7 +47,8 @@ struct Instruction {
   const ir::Op* op = nullptr;
   Slots inputs;
   Slots outputs;
-  /// Of Enter, the arguments of its block. Of Access, each index and length that its guard compares.
+  /// Of Enter, the arguments of its block. Of Access, each index and length that its guard compares. Of a tensor
+  /// copy, its map's operands.
   Slots extra;
   /// Of Branch and Enter: where each block starts, and where control goes afterwards.
   std::vector<std::uint32_t> blocks;
@@ -59,7 +62,8 @@ struct Region {
   ir::Space space = ir::Space::Global;  ///< Register counts as Local.
   std::uint64_t begin = 0;              ///< Within the memory of its space.
   std::uint64_t size = 0;
-  bool written = false;  ///< Whether the kernel may write it.
+  bool written = false;    ///< Whether the kernel may write it.
+  unsigned alignment = 1;  ///< What an `alloc` is sure of.
 };
 
 struct Bytecode {

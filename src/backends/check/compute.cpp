@@ -183,7 +183,7 @@ void Machine::reinterpret(const Instruction& instruction) {
 void Machine::position(const Instruction& instruction) {
   const auto axis = instruction.op->attributes.empty() ? 0 : static_cast<unsigned>(instruction.op->attributes[0]);
   const bool linear = axis == static_cast<unsigned>(ir::Axis::Linear);
-  const std::uint64_t cube = ordering_.cube();
+  const std::uint64_t cube = cube_of(ordering_.cube(), own_rank());
   const auto extent = [](const Dim3& sizes, unsigned along) { return static_cast<std::uint64_t>(sizes[along]); };
   const auto absolute = [&](unsigned unit, unsigned along) {
     return coordinate(cube, cubes_, along) * extent(units_, along) + coordinate(unit, units_, along);

@@ -39,7 +39,9 @@ void Machine::execute(const Instruction& instruction) {
     }
     return;
   case Step::SyncPlane: return ordering_.sync_plane(strand_->plane, strand_->active);
-  case Step::SyncCube: return arrive();
+  case Step::SyncCube: return arrive(State::AtBarrier);
+  case Step::Matrix: return matrix_op(instruction);
+  case Step::Async: return async_op(instruction);
   case Step::Branch: return start_arm(strand_->frames.emplace_back(Frame{&instruction, strand_->active}));
   case Step::Enter: return enter(instruction);
   case Step::Leave:

@@ -1,12 +1,13 @@
 // One launch on the `check` device.
 //
-// Cubes run one after another. The planes of a cube take turns, and the lanes of a plane run in lockstep under the
-// masks of structured control flow. The members are defined in schedule.cpp, control.cpp, compute.cpp and access.cpp.
+// Clusters run one after another; without any, each cube is one. Their planes take turns, and are numbered through all
+// their cubes. The lanes of a plane run in lockstep under the masks of structured control flow.
 #pragma once
 
 #include <deque>
 #include <string>
 
+#include "backends/check/async_state.hpp"
 #include "backends/check/bytecode.hpp"
 #include "backends/check/check.hpp"
 #include "backends/check/races.hpp"
@@ -41,7 +42,7 @@ private:
     bool carried_changed = false;
   };
 
-  enum class State : std::uint8_t { Running, Yielded, Stalled, AtBarrier, Finished };
+  enum class State : std::uint8_t { Running, Yielded, Stalled, Blocked, AtBarrier, AtMeeting, AtCluster, Finished };
 
   /// Lanes of a plane that run together: all of them, unless a barrier splits off those that must exit.
   struct Strand {
@@ -53,6 +54,8 @@ private:
     std::uint64_t stalled_at = 0;  ///< The count of changes to memory that it waits to see exceeded.
     Workspace* workspace = nullptr;
     std::vector<Frame> frames;
+    std::uint64_t meeting = 0;
+    std::string blocked_by;  ///< For the report of a deadlock.
   };
 
   /// A point in a unit's run: each enclosing instruction with its round, and then the instruction itself.
@@ -75,16 +78,29 @@ private:
     std::size_t offset;
   };
   struct AccessShape;
+  /// Bytes of shared or global memory.
+  struct Span {
+    const Binding* binding;
+    std::size_t offset;  ///< In the storage.
+    std::size_t bytes;
+    std::size_t within;  ///< Its offset in the region.
+
+    std::byte* data() const { return binding->storage->data() + offset; }
+    Span part(std::size_t skip, std::size_t size) const { return {binding, offset + skip, size, within + skip}; }
+  };
 
   // schedule.cpp
-  void run_cube();
+  void run_cluster();
   bool give_turns();
   void take_turn(Strand& strand);
-  void arrive();
-  void release_barrier();
-  [[noreturn]] void report_deadlock(const Strand& strand) const;
+  void arrive(State state);
+  bool release_barriers();
+  void release_barrier(unsigned rank);
+  [[noreturn]] void report_deadlock() const;
+  /// The linear position of a cluster's cube.
+  std::uint64_t cube_of(std::uint32_t cluster, unsigned rank) const;
   Path path_of(const Strand& strand) const;
-  std::string describe(unsigned unit, std::uint32_t cube) const;
+  std::string describe(unsigned unit, std::uint32_t cluster) const;
   std::string describe_lane(unsigned lane) const { return describe(unit_of(lane), ordering_.cube()); }
 
   // control.cpp
@@ -116,7 +132,48 @@ private:
   Place locate(const Instruction& instruction, const AccessShape& shape, unsigned lane);
   bool write(const Instruction& instruction, const AccessShape& shape, unsigned lane, std::byte* data);
   [[noreturn]] void report_stray(const Instruction& instruction, unsigned lane);
-  [[noreturn]] void report_race(const Instruction& instruction, unsigned lane, Touch rival);
+  [[noreturn]] void report_race(const Instruction& instruction, Touch touch, Touch rival);
+
+  // matrix.cpp
+  void matrix_op(const Instruction& instruction);
+  void move_blocks(const Instruction& instruction);
+  void warpgroup_mma(const Instruction& instruction);
+  void use_registers(const Instruction& access);
+  void require_whole_plane(const Instruction& instruction) const;
+  std::uint64_t input(const Instruction& instruction, std::size_t operand, unsigned lane, unsigned component = 0) const;
+  std::uint64_t uniform_input(const Instruction& instruction, std::size_t operand) const;
+
+  // barriers.cpp
+  void async_op(const Instruction& instruction);
+  void async_lane(const Instruction& instruction, unsigned lane);
+  void settle(const ir::Op& op, ir::AsyncWork work, unsigned lane, Mask waiters);
+  WorkQueue::Group& enqueue(const Instruction& instruction, ir::AsyncWork work, unsigned lane, Ordering::Knowledge end);
+  BarrierObject& barrier_at(const Instruction& instruction, std::size_t operand, unsigned lane, unsigned rank);
+  void count(const Instruction& instruction, BarrierObject& barrier, std::int64_t arrivals, std::int64_t bytes,
+             Ordering::Knowledge news);
+  void update_barrier(const Instruction& instruction, unsigned lane);
+  void block(std::string reason);
+  void wait_for_phase(const Instruction& instruction);
+  void sync_units(const Instruction& instruction);
+  void set_registers(const Instruction& instruction);
+  void require_finished_work() const;
+
+  // copies.cpp
+  Span span_in(const Instruction& instruction, unsigned lane, std::uint64_t pointer, std::uint64_t skip,
+               std::size_t bytes, unsigned rank) const;
+  /// At the element that an operand and the index after it name.
+  Span span_at(const Instruction& instruction, std::size_t operand, unsigned lane, std::size_t bytes,
+               unsigned rank) const;
+  void require_aligned(const Instruction& instruction, unsigned lane, const Span& span, unsigned alignment) const;
+  Touch begin_event(const Instruction& instruction, bool writes, Ordering::Agent agent = 0);
+  /// Checks an access, and returns its bytes.
+  std::byte* touch(const Instruction& instruction, const Span& span, Touch touch);
+  [[noreturn]] void report_async_race(const Instruction& instruction, ir::Space space, Touch touch, Touch rival);
+  unsigned live_rank(const Instruction& instruction, unsigned lane, std::int64_t rank) const;
+  void copy_async(const Instruction& instruction, unsigned lane);
+  void bulk_copy(const Instruction& instruction, unsigned lane);
+  void tensor_copy(const Instruction& instruction, unsigned lane);
+  void copy_box(const Instruction& instruction, unsigned lane, unsigned rank);
 
   /// The slot's value in each lane of the running strand.
   [[gnu::always_inline]] std::uint64_t* lanes(Slot slot) const {
@@ -124,7 +181,9 @@ private:
   }
   /// Counts the empty lanes of narrow planes too, as the race detector does; `position_of` gives the `unit_pos`.
   unsigned unit_of(unsigned lane) const { return strand_->plane * plane_size + lane; }
-  unsigned position_of(unsigned unit) const { return unit / plane_size * lanes_used() + unit % plane_size; }
+  unsigned position_of(unsigned unit) const { return unit / plane_size % planes_ * lanes_used() + unit % plane_size; }
+  unsigned rank_of(unsigned plane) const { return plane / planes_; }
+  unsigned own_rank() const { return rank_of(strand_->plane); }
   unsigned lanes_used() const { return lanes_used_; }
 
   const Bytecode& code_;
@@ -132,6 +191,8 @@ private:
   const Dim3 cubes_;
   const Dim3 units_;
   const unsigned lanes_used_ = code_.module->facts.plane_size;
+  const unsigned planes_ = static_cast<unsigned>(units_.count() - 1) / lanes_used_ + 1;  ///< In a cube.
+  const Dim3 cluster_;
 
   std::vector<std::uint64_t> fixed_values_;
   std::uint64_t* fixed_ = nullptr;
@@ -153,6 +214,7 @@ private:
   std::vector<Binding> bindings_;
   Ordering ordering_;
   RaceDetector races_;
+  AsyncState async_;
 };
 
 /// The position along an axis of the item numbered `linear`, x fastest.

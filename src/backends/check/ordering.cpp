@@ -30,8 +30,27 @@ Ordering::NodeId Ordering::join(NodeId older, NodeId newer) {
   return now() - 1;
 }
 
-Ordering::NodeId Ordering::snapshot(unsigned unit) {
-  return add(units_[unit].known, unit / plane_size, lane_bit(unit % plane_size));
+Ordering::NodeId Ordering::snapshot(unsigned plane, Mask lanes) {
+  const Unit* units = &units_[std::size_t{plane} * plane_size];
+  NodeId known = 0;
+  for (Mask rest = lanes; rest;) known = join(known, units[take_lane(rest)].known);
+  return add(known, plane, lanes);
+}
+
+void Ordering::learn(unsigned plane, Mask lanes, Knowledge news) {
+  // Neighbouring lanes mostly know the same, and then share a node.
+  NodeId before = 0;
+  NodeId after = news;
+  while (lanes) {
+    NodeId& known = units_[std::size_t{plane} * plane_size + take_lane(lanes)].known;
+    if (known != before) after = join(before = known, news);
+    known = after;
+  }
+}
+
+void Ordering::async_fence(unsigned unit, Fenced fenced) {
+  units_[unit].known = snapshot(unit);
+  nodes_.back().fenced = fenced;
 }
 
 void Ordering::sync_cube() {
@@ -45,9 +64,7 @@ void Ordering::sync_cube() {
 
 void Ordering::sync_plane(unsigned plane, Mask lanes) {
   Unit* units = &units_[std::size_t{plane} * plane_size];
-  NodeId known = 0;
-  for (Mask rest = lanes; rest;) known = join(known, units[take_lane(rest)].known);
-  known = add(known, plane, lanes);
+  const NodeId known = snapshot(plane, lanes);
   for (Mask rest = lanes; rest;) units[take_lane(rest)].known = known;
 }
 
@@ -80,20 +97,29 @@ void Ordering::write_atomically(unsigned unit, const void* address, ir::Order or
   }
 }
 
-bool Ordering::precedes(const Moment& past, unsigned unit) {
-  if (plainly_precedes(past, unit)) return true;
-  ++searches_;
-  to_search_.assign(1, units_[unit].known);
+bool Ordering::precedes(const Moment& past, unsigned unit, Fenced through) {
+  if (through == Fenced::None && plainly_precedes(past, unit)) return true;
+  const Answer question{past, units_[unit].known, through};
+  Answer& answer = answers_[(past.time + past.unit + past.agent) % answers_.size()];
+  if (answer == question) return true;
+  searches_ += 2;
+  to_search_.assign(1, {question.known, false});
   while (!to_search_.empty()) {
-    const NodeId id = to_search_.back();
+    const auto [id, was_fenced] = to_search_.back();
     to_search_.pop_back();
     Node& node = nodes_[id];
+    const bool fenced = was_fenced || node.fenced >= through;
+    const std::uint64_t mark = searches_ + (fenced ? 1 : 0);
     // A node made before the moment says nothing of it, and nor do its parents.
-    if (id < past.time || node.last_search == searches_) continue;
-    node.last_search = searches_;
-    const bool has_plane = node.plane == every_plane || node.plane == past.unit / plane_size;
-    if (node.cube == past.cube && has_plane && (node.lanes & lane_bit(past.unit % plane_size))) return true;
-    to_search_.insert(to_search_.end(), node.parents.begin(), node.parents.end());
+    if (id < past.time || node.last_search >= mark) continue;
+    node.last_search = mark;
+    const bool has_plane = past.agent != 0 ? node.plane == first_agent + past.agent
+                                           : node.plane == every_plane || node.plane == past.unit / plane_size;
+    if (fenced && node.cube == past.cube && has_plane && (node.lanes & lane_bit(past.unit % plane_size))) {
+      answer = question;
+      return true;
+    }
+    for (const NodeId parent : node.parents) to_search_.emplace_back(parent, fenced);
   }
   return false;
 }

@@ -14,7 +14,7 @@ bool conflict(const Event& past, const Event& now, bool silent) {
   if (!past.writes && !now.writes) return false;
   if (past.atomic && now.atomic) return past.cube != now.cube && (past.cube_scope || now.cube_scope);
   // Plain stores of one value leave that value in any order.
-  const bool are_plain_stores = past.writes && now.writes && !past.atomic && !now.atomic;
+  const bool are_plain_stores = past.writes && now.writes && !past.atomic && !now.atomic && past.agent == 0;
   return !silent || !are_plain_stores;
 }
 
@@ -43,20 +43,24 @@ void Shadow::clear() {
   for (Page& page : pages_) page.cells.clear();
 }
 
-Touch RaceDetector::begin(std::size_t instruction, const ir::Op& op, unsigned plane) {
-  if (events_.size() == max_events) {
+Touch RaceDetector::begin(const Event& event) {
+  if (events_.size() >= max_events && event.agent == 0) {
     for (Shadow& shadow : shadows_) shadow.clear();
     std::ranges::fill(last_event_, 0);
     events_.resize(1);
   }
+  events_.push_back(event);
+  return static_cast<Touch>(events_.size() - 1) * plane_size;
+}
+
+Touch RaceDetector::begin(std::size_t instruction, const ir::Op& op, unsigned plane) {
   std::uint32_t& number = last_event_[instruction];
   const Event& last = events_[number];
   if (number == 0 || last.cube != ordering_.cube() || last.plane != plane || last.time != ordering_.now()) {
     const bool writes = (op.info().effects & ir::Writes) != 0;
     const bool atomic = op.code != ir::Opcode::Load && op.code != ir::Opcode::Store;
     const bool cube_scope = atomic && static_cast<ir::Scope>(op.attributes[2]) == ir::Scope::Cube;
-    number = static_cast<std::uint32_t>(events_.size());
-    events_.push_back({&op, ordering_.cube(), ordering_.now(), plane, writes, atomic, cube_scope});
+    number = begin({&op, ordering_.cube(), ordering_.now(), plane, writes, atomic, cube_scope}) / plane_size;
   }
   return number * plane_size;
 }
@@ -65,7 +69,7 @@ Touch RaceDetector::record(Shadow& shadow, std::size_t offset, std::size_t bytes
   while (bytes > 0) {
     const std::size_t taken = std::min(bytes, Shadow::page_bytes - offset % Shadow::page_bytes);
     for (Shadow::Cell& cell : shadow.cells(offset, taken)) {
-      if (const Touch rival = record(cell, touch, silent)) return rival;
+      if (const Touch rival = record(cell, touch, silent, shadow.fence)) return rival;
     }
     offset += taken;
     bytes -= taken;
@@ -73,7 +77,7 @@ Touch RaceDetector::record(Shadow& shadow, std::size_t offset, std::size_t bytes
   return 0;
 }
 
-Touch RaceDetector::record(Shadow::Cell& cell, Touch touch, bool silent) {
+Touch RaceDetector::record(Shadow::Cell& cell, Touch touch, bool silent, Fenced fence) {
   constexpr unsigned capacity = Shadow::Cell::capacity;
   const Event& now = event(touch);
   const unsigned self = now.plane * plane_size + touch % plane_size;
@@ -82,10 +86,11 @@ Touch RaceDetector::record(Shadow::Cell& cell, Touch touch, bool silent) {
   unsigned settled = 0;  // The newest kept touch, other than the first, that precedes this one.
   for (unsigned i = 0; i < capacity && touches[i] != 0; ++i) {
     const Event& past = event(touches[i]);
-    const Ordering::Moment moment{past.cube, past.plane * plane_size + touches[i] % plane_size, past.time};
-    bool ordered = ordering_.plainly_precedes(moment, self);
+    const Ordering::Moment moment = moment_of(touches[i]);
+    const Fenced through = now.needs_fence && past.writes && !past.needs_fence ? fence : Fenced::None;
+    bool ordered = through == Fenced::None && ordering_.plainly_precedes(moment, self);
     if (!ordered && conflict(past, now, silent)) {
-      if (!ordering_.precedes(moment, self)) return touches[i];
+      if (!ordering_.precedes(moment, self, through)) return touches[i];
       ordered = true;
     }
     if (ordered && covers(now, past)) continue;

@@ -19,6 +19,9 @@ struct Event {
   bool writes = false;
   bool atomic = false;
   bool cube_scope = false;  ///< Atomic only among the units of its cube.
+  /// Made by an engine that sees the units' writes only after an `async_fence`.
+  bool needs_fence = false;
+  Ordering::Agent agent = 0;
 };
 
 /// One unit's part in an event: the event's number times the plane size, plus the lane. 0 is none.
@@ -35,7 +38,9 @@ public:
   };
   static constexpr std::size_t page_bytes = 4096;
 
-  explicit Shadow(std::size_t bytes) : pages_(bytes / page_bytes + 1) {}
+  Shadow(std::size_t bytes, Fenced by) : fence(by), pages_(bytes / page_bytes + 1) {}
+
+  Fenced fence;  ///< The least that covers this memory.
 
   /// The cells of a range within one page.
   std::span<Cell> cells(std::size_t offset, std::size_t bytes);
@@ -55,18 +60,25 @@ public:
   RaceDetector(Ordering& ordering, std::size_t instructions)
       : ordering_(ordering), events_(1), last_event_(instructions) {}
 
-  Shadow& add_shadow(std::size_t bytes) { return shadows_.emplace_back(bytes); }
+  Shadow& add_shadow(std::size_t bytes, Fenced by) { return shadows_.emplace_back(bytes, by); }
 
   /// Lane 0's touch in an event that happens now. `instruction` numbers the op.
   Touch begin(std::size_t instruction, const ir::Op& op, unsigned plane);
+  Touch begin(const Event& event);
   /// Records the touch, and returns an earlier one that races with it, or 0. A `silent` write changes nothing.
   Touch record(Shadow& shadow, std::size_t offset, std::size_t bytes, Touch touch, bool silent);
 
   const Event& event(Touch touch) const { return events_[touch / plane_size]; }
   unsigned unit(Touch touch) const { return event(touch).plane * plane_size + touch % plane_size; }
+  /// Whether the two are ordered, fences aside.
+  bool precedes(Touch past, Touch now) { return ordering_.precedes(moment_of(past), unit(now)); }
 
 private:
-  Touch record(Shadow::Cell& cell, Touch touch, bool silent);
+  Ordering::Moment moment_of(Touch touch) const {
+    const Event& past = event(touch);
+    return {past.cube, unit(touch), past.time, past.agent};
+  }
+  Touch record(Shadow::Cell& cell, Touch touch, bool silent, Fenced fence);
   /// 0 for one unit, 1 within a plane, 2 within a cube, else 3.
   unsigned distance(Touch a, Touch b) const;
 

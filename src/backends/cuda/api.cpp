@@ -61,6 +61,8 @@ CudaApi::CudaApi() {
   library.bind(update_executable, "cuGraphExecUpdate_v2");
   library.bind(launch_executable, "cuGraphLaunch");
   library.bind(destroy_executable, "cuGraphExecDestroy");
+  library.bind(encode_tiled, "cuTensorMapEncodeTiled");
+  library.bind(encode_im2col, "cuTensorMapEncodeIm2col");
 
   if (const Result result = init(0); result != Result::Success) {
     fail<DeviceError>("could not start the NVIDIA driver: {}", describe(result));

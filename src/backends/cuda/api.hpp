@@ -23,6 +23,7 @@ enum class DeviceAttribute : int {
 };
 enum class FunctionAttribute : int { MaxDynamicSharedBytes = 8 };
 enum class PointerAttribute : int { MemoryType = 2, AddressOnDevice = 3, RangeStart = 11, RangeSize = 12 };
+enum class TensorMapType : int { U8 = 0, U16 = 1, U32 = 2, U64 = 4, F16 = 6, F32 = 7, F64 = 8, BF16 = 9 };
 enum class JitOption : int { ErrorLog = 5, ErrorLogBytes = 6, GenerateLineInfo = 13 };
 
 struct GraphUpdateReport {
@@ -54,6 +55,14 @@ public:
   Result (*set_function_attribute)(FunctionHandle, FunctionAttribute, int);
   Result (*pointer_attribute)(void* value, PointerAttribute, DevicePointer);
   Result (*update_executable)(ExecutableHandle, GraphHandle, GraphUpdateReport*);
+
+  Result (*encode_tiled)(void* map, TensorMapType, unsigned rank, DevicePointer, const std::uint64_t* shape,
+                         const std::uint64_t* strides, const unsigned* box, const unsigned* steps, int interleave,
+                         int swizzle, int fetch_size, int fill);
+  Result (*encode_im2col)(void* map, TensorMapType, unsigned rank, DevicePointer, const std::uint64_t* shape,
+                          const std::uint64_t* strides, const int* lower, const int* upper, unsigned channels,
+                          unsigned pixels, const unsigned* steps, int interleave, int swizzle, int fetch_size,
+                          int fill);
 
   std::string_view name() const override { return "CUDA"; }
   std::string describe(Result result) const override;

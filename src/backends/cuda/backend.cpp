@@ -3,10 +3,10 @@
 #include <array>
 
 #include "backends/cuda/api.hpp"
+#include "backends/cuda/tensor_maps.hpp"
 #include "backends/cuda_like/driver.hpp"
-#include "backends/cuda_like/program.hpp"
 #include "support/fail.hpp"
-#include "targets/ptx/ptx.hpp"
+#include "targets/ptx/matrix.hpp"
 
 namespace cubist::backends {
 namespace cuda {
@@ -27,6 +27,22 @@ DeviceFeatures features_of(targets::ptx::Architecture architecture) {
     features.arithmetic.insert(BF16);
     features.atomic_add.insert(BF16);
   }
+  features.async_copies = architecture.number >= 80;
+  features.tensor_maps = features.clusters = architecture.number >= 90;
+  features.warpgroups = architecture.number == 90;
+  for (const auto& [type, since] : {std::pair{F16, 80U},
+                                    {BF16, 80},
+                                    {TF32, 80},
+                                    {I8, 80},
+                                    {U8, 80},
+                                    {E4M3, 89},
+                                    {E5M2, 89},
+                                    {F64, 90},
+                                    {E3M2, 120},
+                                    {E2M3, 120},
+                                    {E2M1, 120}}) {
+    if (architecture.number >= since && (since < 120 || architecture.specific)) features.matrix.insert(type);
+  }
   return features;
 }
 
@@ -44,7 +60,7 @@ DeviceProperties read_properties(DeviceHandle device, targets::ptx::Architecture
   check(api().device_name(name.data(), name.size() - 1, device), querying);
   check(api().device_memory(&properties.memory_bytes, device), querying);
   properties.description = name.data();
-  properties.target = "ptx:" + architecture.name();
+  properties.target = "ptx:" + targets::ptx::Architecture{architecture.number}.name();
   properties.is_gpu = true;
   properties.processors = attribute(MultiprocessorCount);
   properties.max_units = attribute(MaxThreadsPerBlock);
@@ -74,11 +90,14 @@ public:
   CudaDriver(ContextHandle handle, DeviceProperties properties, targets::ptx::Architecture architecture)
       : GpuDriver({api(), handle}, std::move(properties)), architecture_(architecture) {}
 
-  targets::Code translate(ir::Module& module) override { return targets::ptx::translate(module, architecture_); }
+  targets::Code translate(ir::Module& module) override {
+    const bool specific = architecture_.specific && targets::ptx::gains_from_specific(module, architecture_.number);
+    return targets::ptx::translate(module, {architecture_.number, specific});
+  }
 
   std::unique_ptr<Program> load(const targets::Code& code) override {
     const OutsideCapture scope(context());
-    auto program = std::make_unique<GpuProgram>(context(), compile(code.text), code);
+    auto program = make_program(context(), compile(code.text), code);
     if (code.scratch_bytes > 0) {
       check(api().set_function_attribute(program->function(), FunctionAttribute::MaxDynamicSharedBytes,
                                          static_cast<int>(code.scratch_bytes)),
@@ -102,9 +121,10 @@ unsigned count_devices() {
 std::unique_ptr<Driver> open_device(unsigned index) {
   DeviceHandle device = 0;
   check(api().device(&device, static_cast<int>(index)), querying);
-  const auto architecture =
-      targets::ptx::architecture_for(read_attribute(device, DeviceAttribute::ComputeCapabilityMajor),
-                                     read_attribute(device, DeviceAttribute::ComputeCapabilityMinor));
+  const unsigned major = read_attribute(device, DeviceAttribute::ComputeCapabilityMajor);
+  const unsigned minor = read_attribute(device, DeviceAttribute::ComputeCapabilityMinor);
+  auto architecture = targets::ptx::architecture_for(major, minor);
+  architecture.specific = major >= 9 && architecture.number == major * 10 + minor;
   DeviceProperties properties = read_properties(device, architecture);
   ContextHandle context = nullptr;
   check(api().retain_primary_context(&context, device), "open the device");

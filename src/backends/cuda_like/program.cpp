@@ -25,11 +25,14 @@ void GpuProgram::launch(StreamHandle stream, const Dim3& cubes, std::span<const 
   std::size_t bytes = arguments.size_bytes();
   std::array<void*, 5> extra{as_pointer(ParameterBuffer), const_cast<std::uint64_t*>(arguments.data()),
                              as_pointer(ParameterBytes), &bytes, as_pointer(api_.end_of_extra)};
+  send(stream, cubes, nullptr, arguments.empty() ? nullptr : extra.data());
+}
+
+void GpuProgram::send(StreamHandle stream, const Dim3& cubes, void** parameters, void** extra) const {
   const auto narrow = [](std::int64_t extent) { return static_cast<unsigned>(extent); };
-  api_.check(
-      api_.launch(function_, narrow(cubes.x), narrow(cubes.y), narrow(cubes.z), narrow(units_.x), narrow(units_.y),
-                  narrow(units_.z), shared_bytes_, stream, nullptr, arguments.empty() ? nullptr : extra.data()),
-      "launch a kernel");
+  api_.check(api_.launch(function_, narrow(cubes.x), narrow(cubes.y), narrow(cubes.z), narrow(units_.x),
+                         narrow(units_.y), narrow(units_.z), shared_bytes_, stream, parameters, extra),
+             "launch a kernel");
 }
 
 }  // namespace cubist::backends::cuda_like

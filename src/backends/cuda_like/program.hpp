@@ -14,6 +14,10 @@ public:
   /// The context must be current.
   virtual void launch(StreamHandle stream, const Dim3& cubes, std::span<const std::uint64_t> arguments) const;
 
+protected:
+  /// The arguments are in one of the two lists that the driver takes.
+  void send(StreamHandle stream, const Dim3& cubes, void** parameters, void** extra) const;
+
 private:
   struct Unload {
     Context context;

@@ -36,6 +36,7 @@ std::vector<bool> find_read_only(const Function& function) {
     if (!(op.effects() & (Writes | Orders | Asynchronous))) return;
     anything_written |= op.code == Opcode::InlinePtx;
     for (Value* operand : op.operands) {
+      if (op.code == Opcode::TensorStore && operand == op.operands[0]) operand = operand->op->operands[0];
       if (!operand->type.is_pointer() || operand->type.space() != Space::Global) continue;
       read_only[root_of(operand)->id] = false;
       anything_written |= function.module().facts.overlap;

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "passes/analysis/memory.hpp"
+#include "passes/expand/matrix.hpp"
 #include "passes/passes.hpp"
 #include "passes/shader/shader.hpp"
 #include "support/fail.hpp"
@@ -198,6 +199,7 @@ Code translate(Module& module, const Architecture& architecture) {
   const std::vector<Spelling> spellings = table::spellings_of(architecture);
   const source::CxxLanguage language{
       .name = architecture.name, .spellings = spellings, .anchor = "__builtin_amdgcn_wave_barrier()"};
+  passes::expand_matrix_ops(module, architecture.name);
   passes::optimize(module);
   passes::inline_for_shader(module);
   source::lower_for_cxx(module, language);

@@ -7,6 +7,7 @@
 #include "ir/walk.hpp"
 #include "passes/analysis/memory.hpp"
 #include "passes/expand/expand.hpp"
+#include "passes/expand/matrix.hpp"
 #include "passes/passes.hpp"
 #include "support/fail.hpp"
 #include "targets/llvm/arithmetic.hpp"
@@ -94,6 +95,7 @@ unsigned register_bytes(Isa isa) { return 16U << static_cast<unsigned>(isa); }
 Code translate(ir::Module& module, Isa isa, bool source_lines) {
   const unsigned plane = module.facts.plane_size;
   if (!std::has_single_bit(plane) || plane > 64) fail("the CPU cannot run planes of {} units; use 32", plane);
+  passes::expand_matrix_ops(module, "the CPU");
   passes::inline_calls(module, should_inline);
   passes::optimize(module);
   passes::run(module, "even_out_unit_loops", even_out_unit_loops);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ir/walk.hpp"
+#include "passes/expand/matrix.hpp"
 #include "passes/features.hpp"
 #include "passes/passes.hpp"
 #include "passes/shader/shader.hpp"
@@ -230,6 +231,7 @@ Code translate(Module& module) {
     fail_at(missing->op->location, "{} needs the feature {}, which Metal lacks", missing->op->info().name,
             missing->name);
   }
+  passes::expand_matrix_ops(module, "Metal");
   passes::optimize(module);
   passes::inline_for_shader(module);
   if (passes::keep_units_for_barriers(module)) passes::clean_up(module);

@@ -5,6 +5,7 @@
 // lane notes where it is going and stops at the end of each construct on its way, where all that entered take a vote.
 #include <algorithm>
 
+#include "ir/matrix.hpp"
 #include "targets/ptx/divergence.hpp"
 #include "targets/ptx/emitter.hpp"
 
@@ -87,6 +88,8 @@ private:
     default: break;
     }
     if (op.has(Access)) return print_access(emitter_, op);
+    if (is_matrix_op(op.code)) return print_matrix_op(emitter_, op);
+    if (is_async_op(op.code)) return print_async_op(emitter_, op);
     if (takes_mask(op)) return print_plane_op(emitter_, op, mask_at(op));
     if (!op.has(Each)) unexpected(op);
     print_arithmetic(emitter_, op);

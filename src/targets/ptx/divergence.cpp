@@ -1,5 +1,6 @@
 #include "targets/ptx/divergence.hpp"
 
+#include "ir/matrix.hpp"
 #include "ir/walk.hpp"
 
 namespace cubist::targets::ptx {
@@ -8,6 +9,7 @@ using namespace ir;
 using passes::Uniform;
 
 bool takes_mask(const Op& op) {
+  if (is_matrix_op(op.code) || is_async_op(op.code)) return false;
   return (op.effects() & Convergent) != 0 && op.code != Opcode::SyncCube && op.code != Opcode::InlinePtx;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/evaluate.hpp"
+#include "ir/walk.hpp"
 #include "passes/analysis/float_bits.hpp"
 #include "support/fail.hpp"
 
@@ -23,13 +24,14 @@ std::string quotable(std::string_view name) {
 
 Kind register_kind(Type type) {
   if (type.is_pointer()) return type.space() == Space::Shared ? Kind::B32 : Kind::B64;
+  if (type.kind() == TypeKind::TensorMap) return Kind::B64;
   if (type.is_bool()) return Kind::Predicate;
   if (type.size() <= 2) return Kind::B16;
   return type.scalar_bits() == 64 ? Kind::B64 : Kind::B32;
 }
 
 unsigned register_count(Type type) {
-  if (type.is_pointer()) return 1;
+  if (!type.is_value()) return 1;
   const unsigned bytes = size(register_kind(type));
   return static_cast<unsigned>((type.size() + bytes - 1) / bytes);
 }
@@ -61,7 +63,24 @@ Emitter::Emitter(const Function& printed, Symbols& module_symbols)
       symbols(module_symbols),
       registers_(printed.value_count()),
       bits_matter_(passes::find_bits_that_matter(printed)),
-      read_only_(passes::find_read_only(printed)) {}
+      read_only_(passes::find_read_only(printed)) {
+  walk(printed, [&](const Op& op) {
+    if (op.code != Opcode::WarpgroupMma) return;
+    std::vector<Operand>& registers = held_[op.operands[0]];
+    while (registers.size() < op.operands[0]->type.inner().length()) registers.push_back(out.fresh(Kind::B32));
+  });
+}
+
+Registers Emitter::held(const Value* memory) const {
+  const auto found = held_.find(memory);
+  return found == held_.end() ? Registers() : found->second;
+}
+
+std::string Emitter::braced(const Value* value) {
+  std::vector<Operand> registers;
+  for (const Operand each : of(value)) registers.push_back(out.in_register(each));
+  return registers.size() == 1 ? '{' + group(registers) + '}' : group(registers);
+}
 
 std::span<Operand> Emitter::allocate(const Value* value) {
   const unsigned count = register_count(value->type);
@@ -71,6 +90,9 @@ std::span<Operand> Emitter::allocate(const Value* value) {
 }
 
 Registers Emitter::of(const Value* value) {
+  if (value->type.is_pointer() && held_.contains(value)) {
+    fail_at(value->op->location, "a warpgroup's accumulator has no address, to view or to pass to a function");
+  }
   if (value->is_constant() && registers_[value->id].empty()) {
     const Kind kind = register_kind(value->type);
     const auto scalar_bits = static_cast<unsigned>(8 * value->type.scalar().size());

@@ -32,6 +32,9 @@ struct Symbols {
   unsigned tables = 0;
   /// The bits of the f64 constants that are read from constant memory.
   std::vector<std::uint64_t> doubles;
+  std::vector<std::string> tensor_maps;  ///< The comment of each TensorMapParameter.
+  std::string_view least_version;        ///< Of PTX, if an instruction is newer than its architecture.
+  unsigned registers = 0;                ///< What each unit must start with, if the kernel changes that.
 };
 
 class Emitter {
@@ -43,6 +46,11 @@ public:
   Operand one(const ir::Value* value) { return of(value).front(); }
   /// As an instruction on the value's own type takes it: some want a float literal, and some a register.
   Operand typed(const ir::Value* value);
+
+  /// In registers, and in braces even if there is only one.
+  std::string braced(const ir::Value* value);
+  /// The registers of an array that a warpgroup product sums into; none for any other memory.
+  Registers held(const ir::Value* memory) const;
 
   /// Gives the value fresh registers.
   Registers define(const ir::Value* value);
@@ -67,6 +75,7 @@ private:
 
   std::pmr::monotonic_buffer_resource arena_;
   std::vector<Registers> registers_;
+  std::unordered_map<const ir::Value*, std::vector<Operand>> held_;
   std::vector<bool> bits_matter_;
   std::vector<bool> read_only_;
   Location location_;
@@ -83,6 +92,12 @@ void print_cast(Emitter& emitter, const ir::Op& op);
 void print_regrouping(Emitter& emitter, const ir::Op& op);
 void print_pointer(Emitter& emitter, const ir::Op& op);
 void print_access(Emitter& emitter, const ir::Op& op);
+/// As `[address]`: the element that an operand and the index after it name.
+std::string place_of(Emitter& emitter, const ir::Op& op, std::size_t operand);
+/// A load or store of memory that is `held`.
+void print_held_access(Emitter& emitter, const ir::Op& op);
+void print_matrix_op(Emitter& emitter, const ir::Op& op);
+void print_async_op(Emitter& emitter, const ir::Op& op);
 void print_fence(Emitter& emitter, const ir::Op& op);
 void print_position(Emitter& emitter, const ir::Op& op);
 /// `mask` names the lanes that reach the op, and perhaps lanes that have exited.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "ir/matrix.hpp"
 #include "support/fail.hpp"
 #include "targets/code.hpp"
 #include "targets/ptx/divergence.hpp"
@@ -63,8 +64,16 @@ std::string print_kernel(Emitter& emitter) {
   }
   print_body(emitter, {}, all_lanes);
   const Dim3 units = emitter.function.module().facts.units;
-  return fmt::format(".visible .entry {}({})\n.reqntid {}, {}, {}", symbol_for(emitter.function.name), parameters,
-                     units.x, units.y, units.z);
+  for (std::size_t i = 0; i < emitter.symbols.tensor_maps.size(); ++i) {
+    parameters += fmt::format(", .param .align 64 .b8 map{}[128]", i);
+  }
+  std::string signature = fmt::format(".visible .entry {}({})\n.reqntid {}, {}, {}", symbol_for(emitter.function.name),
+                                      parameters, units.x, units.y, units.z);
+  if (emitter.symbols.registers != 0) signature += fmt::format("\n.maxnreg {}", emitter.symbols.registers);
+  if (const Dim3 cluster = cluster_shape(emitter.function.module()); cluster.count() > 1) {
+    signature += fmt::format("\n.explicitcluster\n.reqnctapercluster {}, {}, {}", cluster.x, cluster.y, cluster.z);
+  }
+  return signature;
 }
 
 std::string print_callee(Emitter& emitter) {

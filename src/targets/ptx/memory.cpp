@@ -54,17 +54,17 @@ bool is_short(const Emitter& emitter, const Value* memory) {
 
 /// The constant part of the index goes into the offset, so that neighbouring accesses share the rest. In a short array
 /// that is exact even if the sum wraps: `x + c` below 2^31 means that x fits an i32 for c >= 0, and a u32 otherwise.
-Address address_of(Emitter& emitter, const Op& op) {
+Address address_of(Emitter& emitter, const Value* memory, Value* whole_index, std::int64_t bytes_on) {
   Writer& out = emitter.out;
-  const Operand pointer = emitter.one(op.memory());
-  const std::uint64_t stride = op.memory()->type.element().size();
-  const bool wide = op.index()->type.size() == 8;
-  const bool short_array = is_short(emitter, op.memory());
-  passes::IndexParts index = passes::take_apart(op.index());
+  const Operand pointer = emitter.one(memory);
+  const std::uint64_t stride = memory->type.element().size();
+  const bool wide = whole_index->type.size() == 8;
+  const bool short_array = is_short(emitter, memory);
+  passes::IndexParts index = passes::take_apart(whole_index);
   const std::int64_t limit = max_offset / static_cast<std::int64_t>(std::max<std::uint64_t>(stride, 1));
   const bool exact = wide || short_array || pointer.kind == Kind::B32;
   if (!exact || index.constant > limit || index.constant < -limit) {
-    index = {op.index(), 0};
+    index = {whole_index, 0};
   }
 
   Operand base = pointer;
@@ -81,7 +81,7 @@ Address address_of(Emitter& emitter, const Op& op) {
         out.compute(Kind::B64, {"mul.wide", is_signed ? "s32" : "u32"}, {emitter.one(index.base), immediate(stride)});
     base = out.compute(Kind::B64, {"add.s64"}, {pointer, bytes});
   }
-  const std::int64_t offset = index.constant * static_cast<std::int64_t>(stride) + op.offset();
+  const std::int64_t offset = index.constant * static_cast<std::int64_t>(stride) + bytes_on;
   return offset > max_offset ? Address{plus(out, base, offset), 0} : Address{base, offset};
 }
 
@@ -174,12 +174,18 @@ void print_pointer(Emitter& emitter, const Op& op) {
     const Operand address = emitter.out.resize(emitter.one(op.operands[0]), Kind::B32);
     return emitter.bind(op.result(), emitter.out.compute(Kind::B32, {"and.b32"}, {address, immediate(3)}));
   }
+  if (!emitter.held(op.result()).empty()) return;
   const Operand pointer = emitter.define(op.result()).front();
   emitter.out.line("mov.{} {}, {}", pointer.kind == Kind::B64 ? "u64" : "u32", pointer, declare(emitter, op));
 }
 
+std::string place_of(Emitter& emitter, const Op& op, std::size_t operand) {
+  return address_of(emitter, op.operands[operand], op.operands[operand + 1], 0).text();
+}
+
 void print_access(Emitter& emitter, const Op& op) {
-  const Address address = address_of(emitter, op);
+  if (!emitter.held(op.memory()).empty()) return print_held_access(emitter, op);
+  const Address address = address_of(emitter, op.memory(), op.index(), op.offset());
   if (op.info().effects != Updates) return print_load_or_store(emitter, op, address);
   print_update(emitter, op, address);
 }

@@ -4,12 +4,14 @@
 
 #include "ir/walk.hpp"
 #include "passes/expand/expand.hpp"
+#include "passes/expand/matrix.hpp"
 #include "passes/expand/plane.hpp"
 #include "passes/vectors/vectors.hpp"
 #include "support/fail.hpp"
 #include "targets/ptx/emitter.hpp"
 #include "targets/ptx/features.hpp"
 #include "targets/ptx/lower.hpp"
+#include "targets/ptx/matrix.hpp"
 
 namespace cubist::targets::ptx {
 namespace {
@@ -48,6 +50,8 @@ void lower(ir::Module& module, Architecture architecture, Options options) {
     passes::verify_after(module, name);
   };
 
+  passes::expand_matrix_ops(module, architecture.name(),
+                            [&](const ir::Op& op) { return has_instruction(op, architecture); });
   passes::optimize(module);
   each("expand_plane_reductions", [&](ir::Function& function) { passes::expand_plane_reductions(function, native); });
   each("lower_bools_in_memory", passes::lower_bools_in_memory);
@@ -98,8 +102,10 @@ Code translate(ir::Module& module, Architecture architecture, Options options) {
   for (const ir::Function* function : ir::callees_first(module)) functions += print_function(*function, symbols);
 
   Code code{.extension = "ptx", .entry = symbol_for(module.kernel().name), .units = facts.units};
-  code.text = fmt::format(".version {}\n.target {}\n.address_size 64\n\n", newest_up_to(architecture.number).version,
-                          architecture.name());
+  for (const std::string& comment : symbols.tensor_maps) code.text += comment;
+  code.text +=
+      fmt::format(".version {}\n.target {}\n.address_size 64\n\n",
+                  std::max(newest_up_to(architecture.number).version, symbols.least_version), architecture.name());
   const passes::SharedLayout& shared = symbols.shared;
   if (shared.bytes > max_static_shared_bytes) {
     code.scratch_bytes = shared.bytes;

@@ -2,6 +2,7 @@
 
 #include "ir/walk.hpp"
 #include "passes/analysis/float_bits.hpp"
+#include "passes/expand/matrix.hpp"
 #include "passes/expand/plane.hpp"
 #include "passes/shader/shader.hpp"
 #include "passes/vectors/vectors.hpp"
@@ -33,6 +34,7 @@ void lower(ir::Module& module, const Capabilities& capabilities) {
     passes::verify_after(module, name);
   };
 
+  passes::expand_matrix_ops(module, "SPIR-V");
   passes::inline_for_shader(module);
   passes::optimize(module);
   each("expand_plane_reductions", [&](ir::Function& function) { passes::expand_plane_reductions(function, native); });

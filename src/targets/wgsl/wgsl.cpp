@@ -1,5 +1,6 @@
 #include "targets/wgsl/wgsl.hpp"
 
+#include "passes/expand/matrix.hpp"
 #include "passes/expand/plane.hpp"
 #include "passes/shader/shader.hpp"
 #include "passes/vectors/vectors.hpp"
@@ -22,6 +23,7 @@ Lowered lower(ir::Module& module, const Options& options) {
   };
   Lowered lowered{.slot_count = module.kernel().parameters().size()};
 
+  passes::expand_matrix_ops(module, "WGSL");
   passes::inline_for_shader(module);
   passes::optimize(module);
   each("expand_plane_reductions", [&](ir::Function& function) { passes::expand_plane_reductions(function, native); });

@@ -1,0 +1,2 @@
+add_executable(bench_matrix main.cpp)
+target_link_libraries(bench_matrix PRIVATE cubist_bench)
