@@ -39,8 +39,8 @@ Tensor<T> from_dlpack(const Device& device, DLManagedTensor* tensor) {
   return {Buffer<T>(foreign.memory), foreign.shape, foreign.strides, foreign.offset};
 }
 
-/// The tensor's elements, which stay the producer's. `keep` is dropped with the last buffer, and does not wait for the
-/// work that uses it: the producer must reuse the memory only in the order of that work's stream.
+/// The tensor's elements, for work on the producer's own stream. cubist neither orders their uses between queues, nor
+/// waits for them before it drops `keep` with the last buffer.
 AnyTensor view_dlpack(const Device& device, const DLTensor& tensor, std::shared_ptr<void> keep = {});
 
 /// A DLPack tensor that keeps the buffer and the queue alive until its deleter is called. It is ready in the queue's

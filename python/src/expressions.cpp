@@ -128,7 +128,7 @@ void bind_random(nb::module_& module) {
 }  // namespace
 
 void bind_expressions(nb::module_& module) {
-  nb::class_<Lazy> type(module, "Expression", nb::is_final(), nb::is_generic(),
+  nb::class_<Lazy> type(module, "Expression", nb::is_final(), nb::is_generic(), nb::pooled(),
                         nb::sig("class Expression(typing.Generic[cubist._types.Array])"),
                         "Elements that are computed when `eval` or an operation reads them, in that one kernel.");
   type.def_prop_ro("shape", [](const Lazy& self) { return to_shape(self.expression.shape()); })

@@ -135,15 +135,24 @@ unsigned vector_width(std::int64_t width, Location where) {
   return static_cast<unsigned>(width);
 }
 
+/// Apart from `copy`, so that a launch's arguments do not pay for its stack frame.
+[[gnu::noinline]] static Handle copy_in_trace(const Handle& from, Location where) {
+  const Emitter at(where);
+  Handle result = at.variable(at.snapshot(from));
+  result.type = from.type;
+  return result;
+}
+
 Handle copy(const Handle& from, Location where) {
   if (from.type == any_dtype) return from;
-  if (Tracer::running()) {
-    const Emitter at(where);
-    Handle result = at.variable(at.snapshot(from));
-    result.type = from.type;
-    return result;
-  }
+  if (Tracer::running()) return copy_in_trace(from, where);
   if (from.kind == Handle::Kind::Number || !is_host(from)) return from;
+  // Most of a launch's arguments are lengths and strides, which fit as they are.
+  const bool is_natural = from.kind == Handle::Kind::Unsigned ||
+                          (from.kind != Handle::Kind::Float && static_cast<std::int64_t>(from.bits[0]) >= 0);
+  if (is_natural && (from.type == index_dtype || from.type == DType::U64)) {
+    return {.type = from.type, .bits = {from.bits[0], 0}};
+  }
   return to_number(from, from.type == index_dtype ? DType::U64 : from.type, where);
 }
 

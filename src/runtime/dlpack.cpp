@@ -81,8 +81,8 @@ std::size_t read_geometry(const DLTensor& tensor, detail::ForeignTensor& result)
   return count == 0 ? 0 : static_cast<std::size_t>(span);
 }
 
-detail::ForeignTensor borrow_tensor(const Device& device, const DLTensor& tensor, DType type,
-                                    std::shared_ptr<void> keep) {
+/// Its memory has no owner yet.
+detail::ForeignTensor locate(const Device& device, const DLTensor& tensor, DType type) {
   check_device(device, tensor);
   detail::ForeignTensor result;
   const std::size_t size = element_bytes(type);
@@ -90,7 +90,8 @@ detail::ForeignTensor borrow_tensor(const Device& device, const DLTensor& tensor
   const std::uintptr_t start =
       reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset - result.offset * size;
   if (start % size != 0) fail("the DLPack tensor's data at {:#x} is not aligned to {} bytes", start, size);
-  result.memory = device.borrow(reinterpret_cast<std::byte*>(start), bytes, std::move(keep)).memory();
+  if (bytes > 0 && !tensor.data) fail("the DLPack tensor of shape {} has no data", result.shape.text());
+  result.memory = {.device = &device.state(), .address = bytes == 0 ? 0 : start, .bytes = bytes};
   return result;
 }
 
@@ -144,19 +145,20 @@ detail::ForeignTensor detail::import_dlpack(const Device& device, DLManagedTenso
     }
   };
   const auto owner = std::make_shared<Owner>();
-  ForeignTensor result = borrow_tensor(device, tensor->dl_tensor, type, owner);
+  ForeignTensor result = locate(device, tensor->dl_tensor, type);
+  result.memory = device.borrow(Buffer<std::byte>(result.memory).native(), result.memory.bytes, owner).memory();
   owner->tensor = tensor;
   return result;
 }
 
 AnyTensor view_dlpack(const Device& device, const DLTensor& tensor, std::shared_ptr<void> keep) {
   const DType type = type_of(tensor.dtype);
-  detail::ForeignTensor view = borrow_tensor(device, tensor, type, nullptr);
-  if (keep) {
-    detail::Allocation* allocation = view.memory.owner.get();
-    using Both = std::pair<std::shared_ptr<void>, std::shared_ptr<void>>;
-    view.memory.owner = {std::make_shared<Both>(std::move(keep), std::move(view.memory.owner)), allocation};
+  detail::ForeignTensor view = locate(device, tensor, type);
+  // Only a driver on the host has to be told of it. With no Allocation, there are no uses to order.
+  if (!device.properties().is_gpu && view.memory.bytes > 0) {
+    device.state().driver->adopt(view.memory.address, view.memory.bytes);
   }
+  view.memory.owner = std::shared_ptr<detail::Allocation>(std::move(keep), nullptr);
   return {AnyBuffer(Buffer<std::byte>(std::move(view.memory)), type), view.shape, view.strides, view.offset};
 }
 

@@ -245,6 +245,8 @@ TEST(Dlpack, ViewsATensorOfAnyTypeAndKeepsItsOwner) {
   EXPECT_FALSE(watched.expired());
   view = {};
   EXPECT_TRUE(watched.expired());
+  tensor.data = nullptr;
+  EXPECT_ERROR("of shape [3] has no data", view_dlpack(cpu, tensor));
   tensor.dtype = {kDLInt, 128, 1};
   EXPECT_ERROR("no type for DLPack's code 0 with 128 bits and 1 lanes", view_dlpack(cpu, tensor));
 }
