@@ -102,14 +102,7 @@ void run_trials(Driver& driver, std::span<const DType> types, std::vector<Case>&
   for (std::size_t i = 0; i < types.size(); ++i) add_trials(builder, buffer, types[i], i * cases);
   builder.create(Opcode::Return);
 
-  const auto program = driver.load(driver.translate(module));
-  const auto stream = driver.create_stream();
-  const std::size_t bytes = rows.size() * sizeof(Case);
-  const Address memory = driver.allocate(bytes);
-  stream->write(memory, rows.data(), bytes);
-  stream->launch(*program, cases / units, {&memory, 1});
-  stream->read(rows.data(), memory, bytes);
-  driver.release(memory);
+  run_probe(driver, module, cases / units, std::as_writable_bytes(std::span(rows)));
 }
 
 FloatUnit judge(DType type, std::span<const Case> rows) {
@@ -141,6 +134,16 @@ FloatUnit judge(DType type, std::span<const Case> rows) {
 }
 
 }  // namespace
+
+void run_probe(Driver& driver, Module& module, unsigned cubes, std::span<std::byte> data) {
+  const auto program = driver.load(driver.translate(module));
+  const auto stream = driver.create_stream();
+  const Address memory = driver.allocate(data.size());
+  stream->write(memory, data.data(), data.size());
+  stream->launch(*program, cubes, {&memory, 1});
+  stream->read(data.data(), memory, data.size());
+  driver.release(memory);
+}
 
 passes::Arithmetic measure_arithmetic(Driver& driver, DTypeSet types) {
   const DefaultFloatEnvironment environment;

@@ -1,6 +1,7 @@
 // Cooperative matrices, as grids of fragments.
 #include <cubist/lang/matrix.hpp>
 
+#include <cubist/lang/control.hpp>
 #include <cubist/lang/functions.hpp>
 #include <cubist/lang/units.hpp>
 
@@ -173,6 +174,11 @@ Matrix Matrix::map(const Matrix& other, const std::function<AnyVec(const AnyVec&
 }
 
 void Matrix::for_each(const std::function<void(const MatrixCell&, const Any&)>& f, Location where) const {
+  if (plane_size(where) <= ir::fragment_lanes) return visit(f, where);
+  if_ (lane_pos(where) < ir::fragment_lanes) visit(f, where);
+}
+
+void Matrix::visit(const std::function<void(const MatrixCell&, const Any&)>& f, Location where) const {
   std::vector<MatrixCell> cells;
   cells.reserve(unit_.width(where));
   for (unsigned i = 0; i < unit_.width(where); ++i) cells.push_back(unit_.cell(i, where));
@@ -195,7 +201,7 @@ Matrix Matrix::map_cells(const std::function<Any(const MatrixCell&, const Any&)>
     made.push_back(concat(components, where));
     components.clear();
   };
-  for_each(add, where);
+  visit(add, where);
   return {role(), rows_, columns_, std::move(made), where};
 }
 

@@ -34,8 +34,8 @@ TEST_P(Guides, MultiplyTensorsOfAnySize) {
     if (takes_a_sample() && m == 7) continue;
     const Numbers a = small_numbers(m * k);
     const Numbers b = small_numbers(k * n);
-    const AnyTensor left(put(a, DType::BF16), {m, k});
-    const AnyTensor right(put(b, DType::BF16), {k, n});
+    const AnyTensor left(put(a, DType::F16), {m, k});
+    const AnyTensor right(put(b, DType::F16), {k, n});
     const Tensor<float> c(queue().empty<float>(m * n), {m, n});
     multiply_tensors(queue(), left, right, c);
     EXPECT_EQ(get(c.buffer()), product(a, b, k));

@@ -1,5 +1,6 @@
 // Fragments, cooperative matrices and shared tiles, on every device.
 #include "matrix/support.hpp"
+#include "support/run_ir.hpp"
 
 namespace cubist::test {
 namespace {
@@ -192,6 +193,42 @@ TEST_P(Matrices, ReduceRowsMapAndChangeRole) {
     launch<shift_rows>(queue(), {1, plane()}, put(in, DType::F32), out, rows, columns);
     EXPECT_EQ(get(out), expected) << name(type);
   }
+}
+
+/// Adds the square of a matrix, less each row's greatest, to the output.
+void square_through_tiles(In in, Out out) {
+  const SharedTile tile(DType::F16, 32, 32);
+  Matrix given(MatrixRole::Accumulator, DType::F16, 32, 32);
+  given.load(in, 32);
+  tile.write(given);
+  sync_plane();
+  const Matrix square = mma(given.as_a(), tile.read(B), Matrix(MatrixRole::Accumulator, DType::F32, 32, 32));
+  const AnyVec greatest = square.reduce_rows([](const AnyVec& a, const AnyVec& b) { return max(a, b); });
+  square.map_rows(greatest, std::minus<>()).for_each([&](const MatrixCell& at, const Any& x) {
+    atomic_add(out, at.row * 32 + at.column, x);
+  });
+}
+
+TEST(AnyPlane, HoldsMatrices) {
+  const Queue queue{Device::open("check")};
+  const Numbers numbers = small_numbers(1024);
+  Numbers expected = product(numbers, numbers, 32);
+  for (std::size_t first = 0; first < 1024; first += 32) {
+    const auto row = std::span(expected).subspan(first, 32);
+    const double greatest = std::ranges::max(row);
+    for (double& each : row) each -= greatest;
+  }
+  const AnyBuffer in = upload(queue, numbers, DType::F16);
+  const auto run = [&](unsigned plane) {
+    const AnyBuffer out = zeros(queue, 1024, DType::F32);
+    ir::Module module;
+    module.facts = {.units = plane, .plane_size = plane, .aligned = true};
+    trace<square_through_tiles>(module, queue.device().properties(), In(in), Out(out));
+    run_ir(queue, module, 1, {slot(in), in.size(), slot(out), out.size()});
+    return read(queue, out);
+  };
+  for (const unsigned plane : {8, 16, 32, 64}) EXPECT_EQ(run(plane), expected) << plane;
+  EXPECT_ERROR("needs planes of at least 8 units, not 4", run(4));
 }
 
 void multiply_scaled(In a, In b, Slice<const AnyVec> a_scales, Slice<const AnyVec> b_scales, Out c) {

@@ -85,21 +85,23 @@ Numbers read(const Queue& queue, const AnyBuffer& buffer) {
   return numbers;
 }
 
-bool has_ptxas() {
-  static const bool found = output_of("command -v ptxas >/dev/null").empty();
-  return found;
+bool has_program(const std::string& name) { return output_of("command -v " + name + " >/dev/null").empty(); }
+
+std::string output_on(const std::string& command, const std::string& content) {
+  std::string path = testing::TempDir() + "cubist-XXXXXX";
+  close(mkstemp(path.data()));
+  std::ofstream(path, std::ios::binary) << content;
+  const std::string output = output_of(fmt::format("{} '{}'", command, path));
+  if (output.empty()) std::remove(path.c_str());
+  return output.empty() ? output : output + "\nkept " + path;
 }
 
 void expect_assembled(ir::Module& module, std::string_view architecture, std::string_view instruction) {
   ir::verify(module);
   passes::define(module);
   const std::string ptx = targets::ptx::translate(module, targets::ptx::parse_architecture(architecture)).text;
-  std::string path = testing::TempDir() + "cubist-XXXXXX";
-  close(mkstemp(path.data()));
-  std::ofstream(path) << ptx;
-  ASSERT_TRUE(ptx.contains(instruction)) << instruction << " is not in " << path;
-  ASSERT_EQ(output_of(fmt::format("ptxas -arch {} -warn-spills -o /dev/null '{}'", architecture, path)), "") << path;
-  std::remove(path.c_str());
+  EXPECT_TRUE(ptx.contains(instruction)) << instruction;
+  EXPECT_EQ(output_on(fmt::format("ptxas -arch {} -warn-spills -o /dev/null", architecture), ptx), "");
 }
 
 void MatrixTest::SetUp() {
@@ -108,9 +110,13 @@ void MatrixTest::SetUp() {
   SKIP_WITHOUT(planes);
 }
 
-TEST(Assembler, IsInstalled) {
-  if (!has_ptxas()) GTEST_SKIP() << "ptxas is not on the PATH, so no test here assembles its kernels";
-  EXPECT_TRUE(contains(output_of("ptxas --version"), "NVIDIA"));
+TEST(Assembler, NotesLostSpeed) {
+  if (!has_program("ptxas")) GTEST_SKIP() << "ptxas is not on the PATH, so no test here assembles its kernels";
+  constexpr const char* unbounded = R"(.version 8.1
+    .target sm_90a
+    .address_size 64
+    .visible .entry k() { setmaxnreg.inc.sync.aligned.u32 232; exit; })";
+  EXPECT_TRUE(contains(output_on("ptxas -arch sm_90a -o /dev/null", unbounded), "Performance Loss"));
 }
 
 }  // namespace cubist::test

@@ -26,7 +26,21 @@ Numbers read(const Queue& queue, const AnyBuffer& buffer);
 /// Expects ptxas to take the module's PTX in silence: it says so when it must give up speed. `instruction` must be in
 /// the PTX. The module is used up.
 void expect_assembled(ir::Module& module, std::string_view architecture, std::string_view instruction);
-bool has_ptxas();
+bool has_program(const std::string& name);
+/// What a command prints when given a file of `content`, and then its status if that is not 0.
+std::string output_on(const std::string& command, const std::string& content);
+
+/// Traces a kernel for a device that need not be here. The arguments have exactly its parameters' types.
+template <auto K>
+void trace(ir::Module& module, const DeviceProperties& device, const auto&... arguments) {
+  const auto run = [](auto&... copies) {
+    lang::Leaves parameters;
+    (parameters.add(copies), ...);
+    lang::bind_kernel_parameters(parameters);
+    K(copies...);
+  };
+  lang::trace_kernel(module, device, "kernel", [&] { lang::with_copies(run, arguments...); });
+}
 
 template <auto K, class Parameters = lang::ParametersOf<decltype(K)>>
 struct Assembly;
@@ -36,16 +50,7 @@ struct Assembly<K, lang::TypeList<Params...>> {
                   const std::remove_cvref_t<Params>&... arguments) const {
     ir::Module module;
     module.facts = {.units = units, .aligned = true};
-    DeviceProperties device;
-    device.features.async_copies = true;
-    device.features.tensor_maps = architecture != "sm_80";
-    const auto run = [](auto&... copies) {
-      lang::Leaves parameters;
-      (parameters.add(copies), ...);
-      lang::bind_kernel_parameters(parameters);
-      K(copies...);
-    };
-    lang::trace_kernel(module, device, "kernel", [&] { lang::with_copies(run, arguments...); });
+    trace<K>(module, {.features = {.async_copies = true, .tensor_maps = architecture != "sm_80"}}, arguments...);
     expect_assembled(module, architecture, instruction);
   }
 };
@@ -59,7 +64,7 @@ protected:
   void SetUp() override;
 
   /// Whether this is the run that also assembles.
-  static bool assembles() { return on_check() && has_ptxas(); }
+  static bool assembles() { return on_check() && has_program("ptxas"); }
   /// The fallback for a product is slow to compile there.
   bool samples() const { return takes_a_sample() || GetParam() == "cpu"; }
   AnyBuffer put(const Numbers& numbers, DType type) const { return upload(queue(), numbers, type); }

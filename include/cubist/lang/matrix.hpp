@@ -101,7 +101,7 @@ public:
   Matrix map(const Matrix& other, const std::function<AnyVec(const AnyVec&, const AnyVec&)>& f,
              Location where = Location::here()) const;
   Matrix map_cells(const std::function<Any(const MatrixCell&, const Any&)>& f, Location where = Location::here()) const;
-  /// Visits this lane's elements. In a plane of over 32, two lanes have each.
+  /// Visits each element once, in a lane that has it. Only 32 lanes of a wider plane take part, as under an `if_`.
   void for_each(const std::function<void(const MatrixCell&, const Any&)>& f, Location where = Location::here()) const;
 
   // An A or an accumulator has a few of its rows in each lane. These vectors have a component for each of them.
@@ -126,6 +126,7 @@ private:
     }
   }
 
+  void visit(const std::function<void(const MatrixCell&, const Any&)>& f, Location where) const;
   MatrixCell corner_of(std::size_t fragment, const MatrixCell& within) const;
   void require_alike(const Matrix& other, Location where) const;
   void require_rows(Location where) const;

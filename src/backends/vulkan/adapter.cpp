@@ -19,6 +19,23 @@ struct ReconvergenceFeatures {
   void* pNext = nullptr;
   VkBool32 shaderMaximalReconvergence = VK_FALSE;
 };
+constexpr const char* matrix_extension = "VK_KHR_cooperative_matrix";
+struct MatrixFeatures {
+  VkStructureType sType = static_cast<VkStructureType>(1000506000);
+  void* pNext = nullptr;
+  VkBool32 cooperativeMatrix = VK_FALSE;
+  VkBool32 cooperativeMatrixRobustBufferAccess = VK_FALSE;
+};
+struct MatrixShape {
+  VkStructureType sType = static_cast<VkStructureType>(1000506001);
+  void* pNext = nullptr;
+  std::array<std::uint32_t, 3> m_n_k{};
+  std::array<std::uint32_t, 4> types{};  ///< Of A, B, C and the result.
+  VkBool32 saturates = VK_FALSE;
+  std::uint32_t scope = 0;
+
+  bool operator==(const MatrixShape&) const = default;
+};
 
 /// Puts `link` right after `head` in a chain of structures.
 void attach(auto& head, auto& link) {
@@ -35,6 +52,7 @@ struct Features {
     attach(core, v13);
     attach_extension(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME, float_atomics);
     attach_extension(reconvergence_extension, reconvergence);
+    attach_extension(matrix_extension, matrices);
   }
   Features(const Features&) = delete;
   Features& operator=(const Features&) = delete;
@@ -77,6 +95,7 @@ struct Features {
   VkPhysicalDeviceShaderAtomicFloatFeaturesEXT float_atomics{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
   ReconvergenceFeatures reconvergence;
+  MatrixFeatures matrices;
 };
 
 struct Limits {
@@ -172,6 +191,17 @@ void choose_cubes(Adapter& adapter, const Limits& limits) {
                           core.maxComputeWorkGroupCount[2]};
 }
 
+bool has_f16_fragments(const Adapter& adapter, const Features& has) {
+  constexpr std::uint32_t f16 = 0;
+  constexpr std::uint32_t f32 = 1;
+  constexpr std::uint32_t subgroup = 3;
+  if (!has.matrices.cooperativeMatrix || adapter.properties.plane_size != 32) return false;
+  const auto query = reinterpret_cast<VkResult (*)(VkPhysicalDevice, std::uint32_t*, MatrixShape*)>(
+      instance().GetInstanceProcAddr(instance().handle, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+  const MatrixShape wanted{.m_n_k = {16, 8, 16}, .types = {f16, f16, f32, f32}, .scope = subgroup};
+  return query && std::ranges::contains(enumerate<MatrixShape>(query, adapter.handle), wanted);
+}
+
 void choose_queues(Adapter& adapter) {
   const auto families =
       enumerate<VkQueueFamilyProperties>(instance().GetPhysicalDeviceQueueFamilyProperties, adapter.handle);
@@ -229,6 +259,7 @@ Adapter describe(VkPhysicalDevice device, const VkPhysicalDeviceProperties& basi
       std::min<std::size_t>({limits.v11.maxMemoryAllocationSize, limits.v13.maxBufferSize, is.memory_bytes});
   is.features = features_of(has, limits, adapter.capabilities.atomic_add);
   choose_cubes(adapter, limits);
+  adapter.capabilities.f16_fragments = has_f16_fragments(adapter, has);
   choose_queues(adapter);
   return adapter;
 }
@@ -277,6 +308,7 @@ VkDevice create_device(const Adapter& adapter) {
   atomics.shaderBufferFloat64AtomicAdd = atomics.shaderSharedFloat64AtomicAdd =
       capabilities.atomic_add.contains(DType::F64);
   wanted.reconvergence.shaderMaximalReconvergence = capabilities.maximal_reconvergence;
+  wanted.matrices.cooperativeMatrix = capabilities.f16_fragments;
 
   const std::vector<float> priorities(adapter.queue_count, 1);
   const VkDeviceQueueCreateInfo queues{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,

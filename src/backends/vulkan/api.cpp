@@ -51,7 +51,7 @@ Instance create_instance() {
   PFN_vkGetInstanceProcAddr find = nullptr;
   SharedLibrary("the Vulkan loader", names).bind(find, "vkGetInstanceProcAddr");
 
-  Instance made;
+  Instance made{.GetInstanceProcAddr = find};
   const char* validate = std::getenv("CUBIST_VULKAN_VALIDATE");
   made.validates = validate && std::string_view(validate) == "1";
   const char* const layer = "VK_LAYER_KHRONOS_validation";

@@ -64,6 +64,7 @@ struct Instance {
   VkInstance handle = nullptr;
   /// Whether CUBIST_VULKAN_VALIDATE turned the validation layer on.
   bool validates = false;
+  PFN_vkGetInstanceProcAddr GetInstanceProcAddr = nullptr;
   CUBIST_VULKAN_INSTANCE_FUNCTIONS(CUBIST_VULKAN_DECLARE)
 };
 

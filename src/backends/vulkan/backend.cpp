@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "backends/arithmetic.hpp"
+#include "backends/matrix_probe.hpp"
 #include "backends/vulkan/program.hpp"
 #include "backends/vulkan/stream.hpp"
 #include "support/fail.hpp"
@@ -51,7 +52,8 @@ public:
   }
 
   std::string version() const override {
-    return fmt::format("{}; {}", gpu_.adapter.version, describe(capabilities_.arithmetic));
+    return fmt::format("{}; {}{}", gpu_.adapter.version, describe(capabilities_.arithmetic),
+                       capabilities_.f16_fragments ? ", f16 fragments" : "");
   }
 
   Address allocate(std::size_t bytes) override { return gpu_.device_memory.allocate(bytes); }
@@ -102,6 +104,9 @@ private:
     capabilities_.arithmetic = allowed;
 
     features.subnormals = allowed.f32.subnormals && (allowed.f64.subnormals || !features.float64);
+    bool& fragments = capabilities_.f16_fragments;
+    fragments = fragments && capabilities_.computes_f16() && multiplies_fragments(*this);
+    if (fragments) features.matrix.insert(DType::F16);
     if (!capabilities_.computes_f16()) return;
     features.arithmetic.insert(DType::F16);
     features.conversion.insert(DType::F16);

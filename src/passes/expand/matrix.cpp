@@ -3,6 +3,7 @@
 #include "ir/expr.hpp"
 #include "ir/matrix.hpp"
 #include "ir/walk.hpp"
+#include "passes/analysis/uniformity.hpp"
 #include "passes/passes.hpp"
 #include "support/fail.hpp"
 
@@ -41,15 +42,45 @@ public:
     }
     return found;
   }
-  /// The same for one of eight lanes from `first` on, which are all in one share.
-  Value* fetch_among(Value* value, unsigned first, Expr which) const {
-    return fetch(value, first / size_, which + first);
-  }
+  unsigned size() const { return size_; }
 
 private:
   Builder& b_;
   unsigned size_;
   Expr lane_;
+};
+
+/// Works out what another lane has, by repeating its arithmetic. That is mostly the same for each trip of a loop and
+/// for neighbouring blocks, and so can be hoisted and merged, which a shuffle cannot.
+class OtherLane {
+public:
+  /// `uniformity` knows the first `known` values.
+  OtherLane(Builder& builder, const Uniformity& uniformity, std::uint32_t known, Value* lane)
+      : b_(builder), uniformity_(uniformity), known_(known), lane_(lane) {}
+
+  Value* of(Value* value, unsigned depth = 0) {
+    value = value->resolved();
+    if (value->is_constant() || (value->id < known_ && uniformity_.of(*value) != Uniform::No)) return value;
+    if (value->from(Opcode::LanePos)) return lane_;
+    if (const auto found = done_.find(value); found != done_.end()) return found->second;
+    const Op* op = value->op;
+    if (!op || !op->has(Each) || op->effects() != Pure || depth == max_depth) {
+      return done_[value] = b_.emit(Opcode::PlaneShuffle, {value, lane_});
+    }
+    std::vector<Value*> operands;
+    operands.reserve(op->operands.size());
+    for (Value* operand : op->operands) operands.push_back(of(operand, depth + 1));
+    return done_[value] = b_.emit_as(value->type, op->code, operands);
+  }
+
+private:
+  static constexpr unsigned max_depth = 24;
+
+  Builder& b_;
+  const Uniformity& uniformity_;
+  std::uint32_t known_;
+  Value* lane_;
+  std::unordered_map<const Value*, Value*> done_;
 };
 
 Value* widened(Builder& b, Value* value, DType to) {
@@ -120,7 +151,7 @@ Value* expand_mma(Builder& b, const Op& op) {
   return b.cast(loop.result(), result);
 }
 
-Value* expand_blocks(Builder& b, const Op& op) {
+Value* expand_blocks(Builder& b, const Op& op, FunctionRef<Value*(Value* value, Value* lane)> in_lane) {
   const Lanes lanes(b);
   const bool loads = op.code == Opcode::LoadMatrix;
   const bool transposed = op.attributes[0] != 0;
@@ -134,7 +165,13 @@ Value* expand_blocks(Builder& b, const Op& op) {
   for (unsigned i = 0; i < whole.width(); i += piece.width()) {
     const Expr quad = lanes.lane(i / per_share) / 4;
     const Expr along = lanes.in_quad() * run + i % run;
-    const Expr row(b, lanes.fetch_among(op.operands[1], i % per_share / run * 8, transposed ? along : quad));
+    // The eight lanes that give a block's rows are all in one share.
+    const unsigned first = i % per_share / run * 8;
+    const Op* parts = op.operands[1]->from(Opcode::Concat);
+    const unsigned share = first / lanes.size();
+    Value* given = parts && parts->operands.size() == lanes.shares() ? parts->operands[share]
+                                                                     : lanes.share_of(op.operands[1], share);
+    const Expr row(b, in_lane(given, (transposed ? along : quad) + first % lanes.size()));
     const Expr index = row + (transposed ? quad : along);
     Value* inside = array.length() < run ? b.boolean(!array.is_sized()) : index <= array.length() - piece.width();
     if (loads) {
@@ -151,10 +188,19 @@ Value* expand_blocks(Builder& b, const Op& op) {
 void expand_matrix_ops(Module& module, std::string_view target, FunctionRef<bool(const Op&)> native) {
   bool changed = false;
   for (Function* function : module.functions) {
+    const auto expands_any = [&] {
+      bool found = false;
+      walk(*function, [&](const Op& op) { found |= is_matrix_op(op.code) && !native(op); });
+      return found;
+    };
+    const std::uint32_t known = function->value_count();
+    const auto uniformity = expands_any() ? std::optional<Uniformity>(*function) : std::nullopt;
     changed |= rewrite(*function, [&](Builder& b, Op& op) -> Value* {
       if ((!is_matrix_op(op.code) && !is_async_op(op.code)) || native(op)) return nullptr;
       if (is_async_op(op.code)) fail_at(op.location, "{} cannot run {}", target, op.info().name);
-      return op.code == Opcode::Mma || op.code == Opcode::MmaScaled ? expand_mma(b, op) : expand_blocks(b, op);
+      if (op.code == Opcode::Mma || op.code == Opcode::MmaScaled) return expand_mma(b, op);
+      return expand_blocks(b, op,
+                           [&](Value* value, Value* lane) { return OtherLane(b, *uniformity, known, lane).of(value); });
     });
   }
   if (!changed) return;

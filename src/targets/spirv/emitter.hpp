@@ -98,6 +98,9 @@ private:
   Id apply_in_plane(const Instruction& instruction, Id type, const Ids& operands);
   Id scope(spv::Scope which) { return binary_.u32(word(which)); }
 
+  // matrix.cpp
+  Ids mma(const ir::Op& op);
+
   // memory.cpp
   void survey_memory();
   void load_arguments(const Signature& signature);

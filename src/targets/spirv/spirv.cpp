@@ -34,7 +34,10 @@ void lower(ir::Module& module, const Capabilities& capabilities) {
     passes::verify_after(module, name);
   };
 
-  passes::expand_matrix_ops(module, "SPIR-V");
+  passes::expand_matrix_ops(module, "SPIR-V", [&](const ir::Op& op) {
+    return capabilities.f16_fragments && op.code == ir::Opcode::Mma && op.operands[0]->type.dtype() == DType::F16 &&
+           op.result()->type.dtype() == DType::F32;
+  });
   passes::inline_for_shader(module);
   passes::optimize(module);
   each("expand_plane_reductions", [&](ir::Function& function) { passes::expand_plane_reductions(function, native); });

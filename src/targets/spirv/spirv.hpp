@@ -29,6 +29,8 @@ struct Capabilities {
   passes::Arithmetic arithmetic{.f16 = {.division = false, .sqrt = false},
                                 .f32 = {.division = false, .sqrt = false},
                                 .f64 = {.division = false, .sqrt = false}};
+  /// Whether it has cooperative matrices of 16 x 8 x 16, of f16 into f32, that are laid out as fragments are.
+  bool f16_fragments = false;
 
   /// Otherwise an f16 is only bits, and is converted in software.
   bool computes_f16() const { return float16 && arithmetic.f16.subnormals; }

@@ -83,6 +83,7 @@ Id Emitter::exactly(Id result) {
 
 Ids Emitter::compute(const Op& op) {
   if (op.has(Each)) return compute_each(op);
+  if (op.code == Opcode::Mma) return mma(op);
   if (op.info().effects == Convergent) return plane_op(op);
   const Type to = op.result()->type;
   Ids all = ids(op.operands);
