@@ -42,6 +42,12 @@ def permute(dtype: str, shape: list[int], *axes: int) -> Row:
     return row(dtype, shape, lambda x: cb.copy(x.permute(axes)), lambda x: x.permute(axes).contiguous(), exact=True)
 
 
+def drawn(ours: Function, peer: Function, mean: float, deviation: float) -> Row:
+    return lambda supply: Work(
+        lambda x: ours(FLAT, seed=1).eval(x), peer, [supply.dense(FLAT, "f32").zero_()], judge=moments(mean, deviation)
+    )
+
+
 E4M3 = torch.float8_e4m3fn
 GPU_ROWS = {
     "gelu f32 2^28": gelu("f32", FLAT),
@@ -60,12 +66,8 @@ GPU_ROWS = {
     "cast bf16 to e4m3 16384x8192": row(
         "bf16", MATRIX, lambda x: cb.cast(x, E4M3).eval(), lambda x: x.to(E4M3), exact=True
     ),
-    "uniform f32 2^28": row(
-        "f32", FLAT, lambda x: cb.uniform(FLAT, seed=1).eval(x), torch.rand_like, judge=moments(0.5, 12**-0.5)
-    ),
-    "normal f32 2^28": row(
-        "f32", FLAT, lambda x: cb.normal(FLAT, seed=1).eval(x), torch.randn_like, judge=moments(0, 1)
-    ),
+    "uniform f32 2^28": drawn(cb.uniform, torch.rand_like, 0.5, 12**-0.5),
+    "normal f32 2^28": drawn(cb.normal, torch.randn_like, 0, 1),
 }
 
 SQUARE = [4096, 4096]
