@@ -37,6 +37,10 @@ public:
   /// The whole cube copies the elements from (row, column) on, with zeros outside the tensor. `column` is a multiple of
   /// the tensor's width. Use it in `pipelined`, which waits for it.
   void fetch(const TensorSlice<const AnyVec>& from, lang::Integer row, lang::Integer column) const;
+  /// The same from anywhere, in runs of `run` elements that divide 16 bytes. `source(row, column)` gives the index of a
+  /// run, which is a multiple of `run`. One that is not wholly inside `from` gives zeros.
+  void fetch(const Slice<const Any>& from, unsigned run, const std::function<Index(const U32&, const U32&)>& source,
+             Location where = Location::here()) const;
 
   // One unit starts these, with a map from `tile_map`, on a part that has whole boxes. See TensorMap.
   void load(const TensorMap& map, const Coords& at, const Barrier& barrier) const;

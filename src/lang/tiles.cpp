@@ -8,7 +8,7 @@
 #include <cubist/lang/units.hpp>
 
 #include "ir/matrix.hpp"
-#include "lang/tracer.hpp"
+#include "lang/memory.hpp"
 #include "support/fail.hpp"
 
 namespace cubist {
@@ -193,42 +193,60 @@ void SharedTile::write(const Matrix& matrix, Location where) const {
 
 void SharedTile::fetch(const TensorSlice<const AnyVec>& from, lang::Integer row, lang::Integer column) const {
   const Location where = row.where;
-  const unsigned width = from.width();
-  const unsigned bytes = width * size_of(type());
-  if (from.rank() != 2 || from.type() != type() || 16 % bytes != 0 || transposed_) {
-    fail_at(
-        where,
-        "fetch takes a tile of {} that is not transposed, and two axes of the same in vectors that divide 16 bytes, "
-        "not {} axes of {} in vectors of {}",
-        name(type()), from.rank(), name(from.type()), width);
-  }
-  const bool in_background =
-      bytes >= 4 && device_properties().features.async_copies && lang::Emitter(where).tracer().module.facts.aligned;
+  if (from.rank() != 2) fail_at(where, "fetch takes a tensor of 2 axes, not {}", from.rank());
   const Coords corner({row, column}, where);
-  const Slice<const Any> numbers = reinterpret(from.data(), type(), where);
-  const unsigned across = stored_columns_ / width;
-  const auto copy = [&](const U32& r, const U32& c) {
+  const auto source = [&](const U32& r, const U32& c) {
     const Index source_row = corner[0] + r;
     const Index source_column = corner[1] + c;
     Bool inside = source_row < from.shape(0);
     inside &= source_column < from.shape(1);
-    Index source = from.offset();
-    source += source_row * from.stride(0);
-    source += width == 1 ? source_column * from.stride(1) : source_column;
-    const U32 target = position(r, c);
-    if (in_background)
-      return copy_async(memory_, {target, where}, numbers, select(inside, source, numbers.size()), width);
-    AnyVec values = splat(cast(0, type()), width);
-    if_ (inside) values = from.data()[{source / width, where}];
-    vectorized(memory_, width)[{target / width, where}] = values;
+    Index index = from.offset();
+    index += from.width() == 1 ? source_column * from.stride(1) : source_column;
+    index += source_row * from.stride(0);
+    return select(inside, index, 0 - Index(from.width()));
   };
-  const U32 unit = unit_pos();
+  fetch(reinterpret(from.data(), from.type(), where), from.width(), source, where);
+}
+
+void SharedTile::fetch(const Slice<const Any>& from, unsigned run,
+                       const std::function<Index(const U32&, const U32&)>& source, Location where) const {
+  const unsigned bytes = run * size_of(type());
+  if (transposed_) fail_at(where, "fetch fills a tile as it is stored, not transposed");
+  if (from.type() != type() || run == 0 || 16 % bytes != 0) {
+    fail_at(where, "a tile of {} is fetched from the same, in runs that divide 16 bytes, not from runs of {} {}",
+            name(type()), run, name(from.type()));
+  }
+  const lang::Emitter at(where);
+  // A slice that starts inside its buffer may start anywhere.
+  const bool in_background = bytes >= 4 && device_properties().features.async_copies &&
+                             at.tracer().module.facts.aligned && !from.array().start;
+  const Index end = from.size() / run * run;
+  const auto copy = [&](const U32& target, const Index& index) {
+    const Bool inside = index < end;
+    if (!in_background) {
+      AnyVec values = splat(cast(0, type()), run);
+      if_ (inside) values = vectorized(from, run)[{index / run, where}];
+      vectorized(memory_, run)[{target / run, where}] = values;
+      return;
+    }
+    // A copy of no bytes reads nothing, wherever it points.
+    const U32 taken = select(inside, U32(bytes), 0);
+    const lang::Spot to = lang::spot_in(at, memory_.array(), at.read(target.handle()));
+    const lang::Spot start = lang::spot_in(at, from.array(), at.read(index.handle()));
+    at.op(lang::Opcode::CopyAsync, {}, {to.memory, to.index, start.memory, start.index, at.read(taken.handle())},
+          {bytes});
+  };
+  const unsigned across = stored_columns_ / run;
   for (unsigned first = 0; first < stored_rows_ * across; first += cube_dim()) {
-    // Where a pass takes whole rows, the next differs only by a constant.
-    const bool whole_rows = cube_dim() % across == 0;
-    const U32 r = whole_rows ? unit / across + first / across : (unit + first) / across;
-    const U32 c = (whole_rows ? unit : unit + first) % across * width;
-    if_ (r < stored_rows_) copy(r, c);
+    // Eights of rows are added last, so that passes share the rest of their arithmetic.
+    const unsigned skipped = first / across / 8 * 8;
+    const U32 number = unit_pos() + (first - skipped * across);
+    const U32 row = number / across;
+    const U32 column = number % across * run;
+    if_ (row < stored_rows_ - skipped) {
+      const U32 target = position(row, column) + skipped * panel_columns_;
+      copy(target, source(row + skipped, column));
+    }
   }
 }
 

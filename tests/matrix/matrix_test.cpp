@@ -142,6 +142,28 @@ TEST_P(Matrices, MoveThroughSharedTiles) {
   }
 }
 
+/// Row r of the output is row 29 - r of an input of 27, whose rows are 48 apart.
+void fetch_upside_down(In in, Out out, unsigned run) {
+  const SharedTile tile(in.type(), 24, 48, 2);
+  const auto source = [](const U32& row, const U32& column) -> Index { return (29 - row) * 48 + column; };
+  const auto fetch = [&](const U32& stage, const U32&) { tile.stage(stage).fetch(in, run, source); };
+  pipelined(2, 1, fetch, [&](const U32& stage, const U32&) {
+    for (const U32& i : range(unit_pos(), U32(24 * 48), cube_dim())) out[i] = tile.stage(stage)[i / 48, i % 48];
+  });
+}
+
+TEST_P(Matrices, FetchTilesFromAnyPlaces) {
+  const AnyBuffer whole = put(counting(27 * 48 + 1), DType::F16);
+  for (const auto& [run, skip] : {std::pair{8U, 0U}, {2, 0}, {8, 1}, {1, 0}}) {
+    if (samples() && run != 8) continue;
+    Numbers expected(std::size_t{24} * 48);
+    for (unsigned i = 3 * 48; i < expected.size(); ++i) expected[i] = 29 * 48 - (i - i % 48) + i % 48 + skip;
+    const AnyBuffer out = blank(expected.size(), DType::F16);
+    launch<fetch_upside_down>(queue(), {1, 128}, whole.slice(skip, std::size_t{27} * 48), out, run);
+    EXPECT_EQ(get(out), expected) << run;
+  }
+}
+
 void transpose_blocks(In in, Out out, unsigned blocks) {
   const Out from = shared(in.type(), 64 * std::int64_t{blocks});
   const Out to = shared(in.type(), 64 * std::int64_t{blocks});

@@ -193,6 +193,8 @@ TEST_F(Mistakes, OfPlaces) {
   EXPECT_MISTAKE("store_matrix needs shared memory that is aligned to 16",
                  store_matrix(tile.data(), splat(cast(0, DType::F16), 2), std::identity()));
   EXPECT_MISTAKE("rows in eights, of a multiple of 32 bytes, not 8 rows of 8 f16", SharedTile(DType::F16, 8, 8));
+  EXPECT_MISTAKE("in runs that divide 16 bytes, not from runs of 3 f16", tile.fetch(given.buffer, 3, {}));
+  EXPECT_MISTAKE("not transposed", tile.transposed().fetch(given.buffer, 8, {}));
   EXPECT_MISTAKE("a tile of 64 x 64 has no part of 72 x 16", tile.part(0, 0, 72, 16));
 }
 
