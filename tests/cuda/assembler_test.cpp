@@ -74,6 +74,26 @@ TEST(Ptx, PacksHalvesUnlessToldNotTo) {
   EXPECT_EQ(count(compile(kernel, "sm_90", {.pack = false}).text, "fma.rn.f16 "), 8U);
 }
 
+TEST(Ptx, TakesBothHalvesOfAProductFromOneMultiplication) {
+  const std::string text = compile(R"(kernel "k"(%u: ptr<global, [u32x2]>, %s: ptr<global, [i32]>, %i: u32, %y: i32) {
+    %x = load %u, %i, true : u32x2
+    %high = mul_hi %x, u32x2(3528531795)
+    %low = mul %x, u32x2(3528531795)
+    %mixed = xor %high, %low
+    store %u, %i, true, %mixed
+    %z = load %s, %i, true : i32
+    %first = mul %y, %z
+    %second = mul_hi %z, %y
+    %alone = mul_hi %first, %second
+    store %s, %i, true, %alone
+    return
+  })")
+                               .text;
+  EXPECT_EQ(count(text, "mul.wide.u32"), 2U) << text;
+  EXPECT_EQ(count(text, "mul.hi"), 1U) << text;
+  EXPECT_EQ(count(text, "mul.lo"), 0U) << text;
+}
+
 std::string shuffle_after(std::string_view branch) {
   return fmt::format(R"(kernel "k"(%m: ptr<global, [u32]>, %n: u32) {{
     %i = unit_pos {{axis = x}}

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/evaluate.hpp"
 #include "targets/ptx/emitter.hpp"
 #include "targets/ptx/features.hpp"
 
@@ -87,6 +88,18 @@ Operand add_to_high_word(Writer& out, const Op& op, Operand x, std::uint64_t con
   return out.pair(low, out.compute(Kind::B32, {op.info().name, "u32"}, {high, immediate(constant >> 32)}));
 }
 
+/// The 32-bit integer of which a 64-bit one is the extension, if there is one.
+std::optional<Operand> unextended(Emitter& emitter, const Value* value) {
+  const bool is_signed = value->type.is_signed();
+  if (value->is_constant()) {
+    const std::uint64_t low = static_cast<std::uint32_t>(value->bits);
+    if (value->bits == (is_signed ? static_cast<std::uint64_t>(sign_extend(low, 32)) : low)) return immediate(low);
+  } else if (const Op* cast = value->from(Opcode::Cast)) {
+    if (cast->operands[0]->type == (is_signed ? DType::I32 : DType::U32)) return emitter.one(cast->operands[0]);
+  }
+  return std::nullopt;
+}
+
 /// Some other way to compute the op than its row of the table, if it has one.
 std::optional<Operand> special_case(Emitter& emitter, const Op& op) {
   Writer& out = emitter.out;
@@ -99,6 +112,12 @@ std::optional<Operand> special_case(Emitter& emitter, const Op& op) {
   if ((op.code == Opcode::Add || op.code == Opcode::Sub) && type.is_integer() && type.size() == 8 &&
       op.operands[1]->is_constant() && !has_low_word(operand(1))) {
     return add_to_high_word(out, op, operand(0), op.operands[1]->bits);
+  }
+  if (op.code == Opcode::Mul && type.is_integer() && type.size() == 8) {
+    const std::optional<Operand> first = unextended(emitter, op.operands[0]);
+    const std::optional<Operand> second = unextended(emitter, op.operands[1]);
+    if (first && second)
+      return out.compute(Kind::B64, {"mul.wide", type.is_signed() ? "s32" : "u32"}, {*first, *second});
   }
   if (!type.is_float()) return std::nullopt;
   if ((op.code == Opcode::Neg || op.code == Opcode::Abs) && !emitter.is_only_a_number(op.result())) {

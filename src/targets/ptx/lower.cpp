@@ -1,6 +1,7 @@
 #include "targets/ptx/lower.hpp"
 
 #include <cmath>
+#include <map>
 
 #include "ir/evaluate.hpp"
 #include "ir/expr.hpp"
@@ -87,6 +88,39 @@ void hide_bounds_of_one(Function& function) {
     const Type type = op.operands[0]->type;
     if (!type.is_float() || type.is_vector() || type == DType::BF16 || (op.flags & NoNan) != 0) return nullptr;
     return hide_one(builder, op);
+  });
+}
+
+void join_half_products(Function& function) {
+  using Factors = std::tuple<const Block*, Value*, Value*>;
+  const auto factors_of = [](const Op& op) {
+    const auto [first, second] = std::minmax({op.operands[0], op.operands[1]}, std::less());
+    return Factors(op.parent, first, second);
+  };
+  std::map<Factors, Op*> upper_halves;
+  walk(function, [&](Op& op) {
+    if (op.code == Opcode::MulHi && op.result()->type.scalar_bits() == 32) upper_halves.emplace(factors_of(op), &op);
+  });
+  if (upper_halves.empty()) return;
+
+  // Each op of a pair gets the pair's upper half, and the first of them to be rewritten makes their product.
+  std::map<const Op*, const Op*> pairs;
+  walk(function, [&](Op& op) {
+    const auto upper = op.code == Opcode::Mul ? upper_halves.find(factors_of(op)) : upper_halves.end();
+    if (upper != upper_halves.end()) pairs[&op] = pairs[upper->second] = upper->second;
+  });
+  std::map<const Op*, Value*> products;
+  rewrite(function, [&](Builder& builder, Op& op) -> Value* {
+    if (!pairs.contains(&op)) return nullptr;
+    const Type type = op.result()->type;
+    const DType wide = type.is_signed() ? DType::I64 : DType::U64;
+    Value*& product = products[pairs[&op]];
+    if (!product) {
+      const Expr first = Expr(builder, op.operands[0]).cast(wide);
+      product = first * Expr(builder, op.operands[1]).cast(wide);
+    }
+    const Expr whole(builder, product);
+    return (op.code == Opcode::Mul ? whole : whole >> 32).cast(type.dtype());
   });
 }
 

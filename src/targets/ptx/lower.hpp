@@ -13,6 +13,9 @@ void lower_division_by_constants(ir::Function& function);
 /// hides the pattern, by comparing scalars with the neighbours of 1 instead.
 void hide_bounds_of_one(ir::Function& function);
 
+/// Takes both halves of a 32-bit product from one wide multiplication, which ptxas finds for itself only sometimes.
+void join_half_products(ir::Function& function);
+
 /// Widens fp8 to f32 by way of f16, which holds each of its values.
 void lower_fp8_casts(ir::Function& function);
 

@@ -62,6 +62,7 @@ void lower(ir::Module& module, Architecture architecture, Options options) {
   if (count_ops() != ops_before) passes::clean_up(module);
   each("lower_division_by_constants", lower_division_by_constants);
   each("lower_fp8_casts", lower_fp8_casts);
+  each("join_half_products", join_half_products);
   each("pack_vectors", [&](ir::Function& function) { passes::pack_vectors(function, width); });
   each("hide_bounds_of_one", hide_bounds_of_one);
   each("eliminate_dead_code", passes::eliminate_dead_code);
