@@ -29,10 +29,22 @@ Reg pick(Writer& out, bool is_min, const Reg& a, const Reg& b) {
 bool is_minimum(Opcode code) { return code == Opcode::Min || code == Opcode::MinNan; }
 bool keeps_nan(Opcode code) { return code == Opcode::MinNan || code == Opcode::MaxNan; }
 
+/// The bits of both orders' picks together are a NaN's if either operand is one, and -0's for a tie of zeros. A maximum
+/// negates its operands and result, which cancels out along a chain of them.
+Reg extreme_or_nan(Writer& out, bool is_min, const Reg& a, const Reg& b) {
+  const auto signed_as_wanted = [&](const Reg& bits) {
+    return out.bitcast(is_min ? bits : out.binary("xor", bits, sign_bit(a.type.bits)), a.type);
+  };
+  const Reg first = signed_as_wanted(bits_of(out, a));
+  const Reg second = signed_as_wanted(bits_of(out, b));
+  const Reg one_way = bits_of(out, pick(out, true, first, second));
+  return signed_as_wanted(out.binary("or", one_way, bits_of(out, pick(out, true, second, first))));
+}
+
 Reg float_extreme(Writer& out, Opcode code, const Reg& a, const Reg& b) {
+  if (keeps_nan(code)) return extreme_or_nan(out, is_minimum(code), a, b);
   const Reg picked = pick(out, is_minimum(code), a, b);
-  const Reg& tested = keeps_nan(code) ? a : b;
-  const Reg unequal = out.select(out.compare("uno", tested, tested), a, picked);
+  const Reg unequal = out.select(out.compare("uno", b, b), a, picked);
   const Reg a_bits = bits_of(out, a);
   const Reg tie = out.bitcast(out.binary(is_minimum(code) ? "or" : "and", a_bits, bits_of(out, b)), a.type);
   return out.select(out.compare("oeq", a, b), tie, unequal);
