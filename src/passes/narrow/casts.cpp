@@ -99,6 +99,18 @@ Expr encode_by_adding(Expr x, DType to) {
   return select(x != x, format.magnitude_mask(), code | sign);
 }
 
+/// The code of a magnitude m up to 6 is the least of 2 m, m + 2 and m / 2 + 4, rounded. Each is added to a number whose
+/// last place is 1. That is half the integer work of `encode_by_adding`, which a GPU is slower at.
+Expr encode_e2m1(Expr x) {
+  constexpr double anchor = 0x1p23;
+  const Expr magnitude = min(abs(x), 6.0);
+  const Expr steep = bits_of(magnitude + magnitude + anchor);
+  const Expr middle = bits_of(magnitude + (anchor + 2));
+  const Expr code = min(min(steep, middle), bits_of(magnitude * 0.5 + (anchor + 4)));
+  // As signed integers, the negative numbers come before all others, and before every NaN.
+  return select(bits_as(x, DType::I32) <= -0x800000, code | 8, code);
+}
+
 Expr encode(Expr x, DType to) {
   const auto finish = [&](Expr word) { return bits_as(word.cast(Type(to).as_unsigned().dtype()), to); };
   switch (to) {
@@ -106,6 +118,7 @@ Expr encode(Expr x, DType to) {
   case DType::TF32: return finish(encode_tf32(x));
   case DType::BF16: return finish(encode_bf16(x));
   case DType::UE8M0: return finish(encode_ue8m0(x));
+  case DType::E2M1: return finish(encode_e2m1(x));
   default: return finish(encode_by_adding(x, to));
   }
 }
