@@ -60,6 +60,9 @@ void launch_flat(const Evaluation& evaluation, unsigned width, unsigned repeats,
                    evaluation.writers(group, width), evaluation.plan.axes(group), repeats, group.count() % width != 0);
 }
 
+/// Functions of positions, such as random numbers, share work among the vectors and components of a unit.
+bool has_positions(const Plan& plan) { return std::ranges::contains(plan.operands(), nullptr, &Plan::Operand::buffer); }
+
 void on_gpu(const Evaluation& evaluation) {
   const auto& [queue, plan, source, group, is_in_place] = evaluation;
   const DeviceProperties& device = queue.device().properties();
@@ -79,7 +82,9 @@ void on_gpu(const Evaluation& evaluation) {
 
   // Enough bytes in flight to cover the memory's latency, once there is work for every unit that the device holds.
   const bool is_large = group.count() / width >= std::int64_t{device.processors} * 4096;
-  const auto repeats = std::clamp<unsigned>(tunable("T_FLIGHT", 16) / (width * widest), 1, tunable("T_REPEATS", 8));
+  const auto repeats =
+      std::clamp<unsigned>((has_positions(plan) ? tunable("T_MADE", 64) : tunable("T_FLIGHT", 16)) / (width * widest),
+                           1, tunable("T_REPEATS", 8));
   launch_flat(evaluation, width, is_large ? repeats : 1, tunable("T_UNITS", 256));
 }
 
@@ -90,11 +95,11 @@ void on_cpu(const Evaluation& evaluation) {
   const Group rows = group.without(group.rank() - 1), columns = group.part(group.rank() - 1, group.rank());
   const std::int64_t height = std::max(ceil_div(per_cube, columns.count()),
                                        ceil_div(rows.count(), queue.device().properties().max_cube_count.y));
-  // Functions of positions, such as random numbers, share work among the components of a vector.
-  const bool has_positions = std::ranges::contains(plan.operands(), nullptr, &Plan::Operand::buffer);
   const unsigned lanes = cpu_lanes(plan, queue.device());
-  const unsigned width = has_positions && columns.count() >= 4 * lanes ? lanes : 1;
-  const Grid grid{{ceil_div(columns.count(), per_cube), ceil_div(rows.count(), height)}, lanes / width};
+  const unsigned width = !has_positions(plan) || columns.count() < 4 * lanes    ? 1
+                         : columns.count() % 64 == 0 || columns.count() >= 1024 ? 64
+                                                                                : lanes;
+  const Grid grid{{ceil_div(columns.count(), per_cube), ceil_div(rows.count(), height)}, width > 1 ? 1 : lanes};
   launch<map_rows>(queue, grid, evaluation.reader(columns, width), evaluation.writers(columns, width), plan.axes(rows),
                    plan.axes(columns), per_cube, height);
 }
