@@ -67,7 +67,7 @@ TEST_P(RandomNumbers, GivesThePublishedAnswers) {
 
 TEST_P(RandomNumbers, UniformIsTheSameInEveryLayout) {
   for (int round = 0; round < (takes_a_sample() ? 4 : 16); ++round) {
-    Cases c(round);
+    Cases c(10000 * seed() + round);
     const ops::ForceShape shaped(round % 2 == 1);
     const DType type = c.pick({DType::F32, DType::F32, DType::F16, DType::BF16});
     const Placed out = c.output(queue(), c.shape(c.integer(0, 3), 3000), type);

@@ -29,10 +29,20 @@ constexpr float log_terms[] = {-0x1.fffffep0F, 0x1.00007ap0F,  -0x1.5559fcp-1F, 
 /// sin(x pi / 2) / x and cos(x pi / 2) in x^2, for x from -1 to 1.
 constexpr float sine_terms[] = {0x1.921fb6p0F, -0x1.4abbd8p-1F, 0x1.466b26p-4F, -0x1.328004p-8F, 0x1.407998p-13F};
 constexpr float cosine_terms[] = {0x1.fffffep-1F, -0x1.3bd3a2p0F, 0x1.03bcdp-2F, -0x1.54f172p-6F, 0x1.c1ac2ep-11F};
+/// 1 / sqrt(51 / 64 + x), for x up to 3 / 64 in magnitude.
+constexpr float root_terms[] = {0x1.1ec702p0F, -0x1.67e076p-1F, 0x1.52a8dcp-1F, -0x1.636b2cp-1F, 0x1.97cb12p-1F};
 
 Vec<float> polynomial(const Vec<float>& x, std::span<const float> terms) {
   if (terms.size() == 2) return fma(x, terms[1], terms[0]);
   return fma(polynomial(x, terms.subspan(1)), x, terms[0]);
+}
+
+/// For 0 or a moderate number, with no branch and no division.
+Vec<float> root_of(const Vec<float>& x) {
+  // Halving and negating the bits does the same to the logarithm, roughly: x y^2 is then from 3 / 4 to 27 / 32.
+  const Vec<float> y = reinterpret<float>(0x5f200000U - (reinterpret<unsigned>(x) >> 1));
+  const Vec<float> rough = x * y;
+  return rough * polynomial(fma(rough, y, -51.0F / 64), root_terms);
 }
 
 /// sqrt(-2 log(u)), where u = (word + 1 / 2) / 2^32 is rounded to f32.
@@ -42,7 +52,7 @@ Vec<float> radius_of(const Vec<unsigned>& word) {
   const Vec<int> exponent = (bits - least_significand) & -0x800000;
   const Vec<float> f = reinterpret<float>(bits - exponent) - 1;
   const Vec<float> of_significand = f * polynomial(f, log_terms);
-  return sqrt(fma(cast<float>(exponent), -2 * std::numbers::ln2 * 0x1p-23, of_significand));
+  return root_of(fma(cast<float>(exponent), -2 * std::numbers::ln2 * 0x1p-23, of_significand));
 }
 
 /// Box and Muller's pair of normal numbers. The angle is `turn` / 2^32 of a circle.
