@@ -104,7 +104,7 @@ HostTensor drifting_values(Cases& c, const Dims& shape) {
 
 TEST_P(Quantization, RoundTripsMatchTheReference) {
   for (int round = 0; round < (takes_a_sample() ? 8 : on_check() ? 150 : 30); ++round) {
-    Cases c(round);
+    Cases c(10000 * seed() + round);
     const ops::ForceShape shaped(c.one_in(2));
     const Scheme scheme = any_scheme(queue(), c);
     const Dims shape = c.one_in(2) ? c.shape(c.integer(0, 3), 3000) : Dims{c.integer(1, 5), 32 * c.integer(1, 20)};
@@ -157,7 +157,7 @@ void expect_view_reads(const Queue& q, const ops::Quantized& small, unsigned wid
 
 TEST_P(Quantization, ViewsAndReductionsDecodeAsTheyRead) {
   for (int round = 0; round < (takes_a_sample() ? 2 : 8); ++round) {
-    Cases c(500 + round);
+    Cases c(10000 * seed() + 500 + round);
     const Scheme scheme = any_scheme(queue(), c);
     const HostTensor values = drifting_values(c, {3, c.pick({37, 64, 96})}).rounded(DType::F32);
     SCOPED_TRACE(text_of(scheme));

@@ -17,6 +17,8 @@ DType float_type(Code code) {
   }
 }
 
+DType unsigned_type(unsigned bits) { return bits == 32 ? DType::U32 : bits == 16 ? DType::U16 : DType::U8; }
+
 /// The values of codes that fill their bytes.
 Vec<float> of_bytes(const Decoder& decoder, const Vec<std::uint8_t>& codes) {
   if (decoder.table)
@@ -33,11 +35,18 @@ Vec<float> of_top_bits(const Decoder& decoder, const Vec<unsigned>& words) {
   return cast<float>(reinterpret<int>(words) >> spare);
 }
 
-Vec<std::uint8_t> packed(const Vec<std::uint8_t>& codes, unsigned bits) {
-  if (bits == 8) return codes;
-  if (bits == 2) return cast<std::uint8_t>((reinterpret<unsigned>(codes) & 0x03030303U) * 0x01041040U >> 24);
-  const Vec<std::uint16_t> pairs = reinterpret<std::uint16_t>(codes) & 0x0f0f;
-  return cast<std::uint8_t>(pairs | (pairs >> 4));
+/// Packs codes that are each `excess` too great, and may be negative if they are signed. A word is one sum of products,
+/// corrected as a whole.
+Vec<std::uint8_t> packed(const Vec<unsigned>& codes, unsigned bits, unsigned excess = 0, bool is_signed = false) {
+  if (bits == 8) return cast<std::uint8_t>(codes - excess % 256);
+  const unsigned per_word = std::min(codes.width(), 32 / bits);
+  const unsigned ones = ~0U / ((1U << bits) - 1) >> (32 - per_word * bits);
+  const unsigned signs = is_signed ? ones << (bits - 1) : 0;
+  const Vec<unsigned> shifts = vector_of(per_word, [&](unsigned i) { return U32(bits * i); });
+  const Vec<unsigned> words = vector_of(codes.width() / per_word, [&](unsigned i) {
+    return vector_sum(extract(codes, i * per_word, per_word) << shifts);
+  });
+  return reinterpret<std::uint8_t>(cast((words + (signs - excess * ones)) ^ signs, unsigned_type(per_word * bits)));
 }
 
 int greatest_integer(Code code) { return (1 << (bits_of(code) - 1)) - 1; }
@@ -47,13 +56,18 @@ int greatest_integer(Code code) { return (1 << (bits_of(code) - 1)) - 1; }
 Vec<float> Decoder::run(const Index& first, unsigned width) const {
   const unsigned bits = bits_of(code);
   if (bits == 8) return of_bytes(*this, vectorized(bytes, width)[first / width]);
-  if (width * bits < 8) return vector_of(width, [&](unsigned i) { return one(first + i); });
+  if (width * bits < 8) return unaligned_run(first, width);
 
   const unsigned per_word = std::min(width, 32 / bits);
-  const DType word_type = per_word * bits == 32 ? DType::U32 : per_word * bits == 16 ? DType::U16 : DType::U8;
-  const Vec<unsigned> words = cast<unsigned>(reinterpret(bytes, word_type, width / per_word)[first / width]);
+  const Vec<unsigned> words =
+      cast<unsigned>(reinterpret(bytes, unsigned_type(per_word * bits), width / per_word)[first / width]);
   const Vec<unsigned> shifts = vector_of(per_word, [&](unsigned i) { return U32(32 - bits * (i + 1)); });
   return of_top_bits(*this, vector_of(words.width(), [&](unsigned i) { return words[i] << shifts; }));
+}
+
+Vec<float> Decoder::unaligned_run(const Index& first, unsigned width) const {
+  if (bits_of(code) == 8) return of_bytes(*this, vectorized(bytes.slice(first), width)[0]);
+  return vector_of(width, [&](unsigned i) { return one(first + i); });
 }
 
 F32 Decoder::one(const Index& field) const {
@@ -77,26 +91,30 @@ Vec<std::uint8_t> Encoder::operator()(const Vec<float>& values) const {
     for (const I32 i : range((1 << bits) - 1)) {
       below += cast<unsigned>(values > (cast<float>((*table)[i]) + cast<float>((*table)[i + 1])) * 0.5F);
     }
-    return packed(cast<std::uint8_t>(below), bits);
+    return packed(below, bits);
   }
-  if (!is_integer_code(code)) return packed(reinterpret<std::uint8_t>(cast(values, float_type(code))), bits);
+  if (!is_integer_code(code)) {
+    const Vec<std::uint8_t> codes = reinterpret<std::uint8_t>(cast(values, float_type(code)));
+    return bits == 8 ? codes : packed(cast<unsigned>(codes), bits);
+  }
   const int most = greatest_integer(code);
   const Vec<float> held = clamp_number(code == Code::Fixed8 ? values * 64 : values, -most - int{full_range}, most);
   // The sum's last place is 1, so it rounds the value into its low bits.
-  return packed(cast<std::uint8_t>(reinterpret<unsigned>(held + 0x1.8p23F)), bits);
+  constexpr float anchor = 0x1.8p23F;
+  return packed(reinterpret<unsigned>(held + anchor), bits, std::bit_cast<unsigned>(anchor), true);
 }
 
 F32 whole_scale(const Any& block_scale, const Table& tensor_scale) {
   return tensor_scale ? cast<float>(block_scale) * cast<float>((*tensor_scale)[0]) : cast<float>(block_scale);
 }
 
-Any scale_from(const F32& wanted, DType type) {
+AnyVec scale_from(const Vec<float>& wanted, DType type) {
   // A scale and its inverse are normal f32s, which every device has.
   const auto [least, most] = type == DType::F16    ? std::pair(0x1p-24F, 65504.0F)
                              : type == DType::E4M3 ? std::pair(0x1p-9F, 448.0F)
                                                    : std::pair(0x1p-126F, 0x1p126F);
-  const F32 held = select(wanted < INFINITY, clamp_number(wanted, least, most), NAN);
-  const Any nearest = cast(held, type);
+  const Vec<float> held = select(wanted < INFINITY, clamp_number(wanted, least, most), NAN);
+  const AnyVec nearest = cast(held, type);
   if (type == DType::F32 || type == DType::UE8M0) return nearest;
   const DType bits = type == DType::E4M3 ? DType::U8 : DType::U16;
   return reinterpret(reinterpret(nearest, bits) + cast(cast<float>(nearest) < held, bits), type);

@@ -28,6 +28,8 @@ struct Decoder {
 
   /// The unscaled values of `width` fields, which is a power of two that divides `first`.
   Vec<float> run(const Index& first, unsigned width) const;
+  /// The same from any field on.
+  Vec<float> unaligned_run(const Index& first, unsigned width) const;
   F32 one(const Index& field) const;
 };
 
@@ -46,6 +48,6 @@ struct Encoder {
 F32 whole_scale(const Any& block_scale, const Table& tensor_scale);
 
 /// The least scale of the type that is at least `wanted`, within the type's range. It is NaN unless `wanted` is finite.
-Any scale_from(const F32& wanted, DType type);
+AnyVec scale_from(const Vec<float>& wanted, DType type);
 
 }  // namespace cubist::ops::quantization

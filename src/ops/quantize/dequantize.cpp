@@ -30,10 +30,11 @@ AnyVec decoded(const Call& call) {
   const auto scale = [&](unsigned i) {
     return whole_scale(call.tables[1][operand(1, i) + operand(2, i) / scheme.block], tensor_scale);
   };
-  const bool in_one_block =
-      call.spreads[2] == Spread::Same || (call.spreads[2] == Spread::AlignedRun && scheme.block % width == 0);
-  const Vec<float> scales =
-      call.spreads[1] == Spread::Same && in_one_block ? splat(scale(0), width) : vector_of(width, scale);
+  unsigned sharing = 1;  // How many neighbours are sure to have one scale.
+  if (call.spreads[1] == Spread::Same && call.spreads[2] == Spread::Same) sharing = width;
+  if (call.spreads[1] == Spread::Same && call.spreads[2] == Spread::AlignedRun) sharing = std::gcd(scheme.block, width);
+  const Vec<float> scales = vector_of(width / sharing, [&](unsigned i) { return splat(scale(i * sharing), sharing); });
+  if (call.spreads[0] == Spread::Run) return decoder.unaligned_run(operand(0, 0), width) * scales;
   if (call.spreads[0] == Spread::AlignedRun) return decoder.run(operand(0, 0), width) * scales;
   return vector_of(width, [&](unsigned i) { return decoder.one(operand(0, i)); }) * scales;
 }

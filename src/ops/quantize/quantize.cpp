@@ -3,6 +3,7 @@
 #include <cubist/ops/cube_reduce.hpp>
 #include <cubist/ops/reduce.hpp>
 
+#include <deque>
 #include <numeric>
 
 #include "ops/divisor.hpp"
@@ -20,7 +21,8 @@ constexpr float greatest_block_scale = 448;
 constexpr std::int64_t gpu_units = 128;
 constexpr std::int64_t gpu_loads = 2;      ///< Of the widest kind, that make one vector.
 constexpr std::int64_t gpu_elements = 16;  ///< That a unit should have.
-constexpr std::int64_t cpu_units = 1;
+constexpr std::int64_t cpu_batch = 8;
+constexpr std::int64_t cpu_batch_elements = 256;
 constexpr std::int64_t cpu_registers = 2;
 
 /// How the work is divided.
@@ -29,6 +31,8 @@ struct Division {
   unsigned members;
   /// The vectors that each member holds; or 0 if it loops over them, and reads each twice.
   unsigned held;
+  /// The spans that each team takes. A CPU works out their scales together, as one vector.
+  unsigned batch;
   bool has_tails;  ///< A row may end inside a vector.
   bool is_exact;   ///< The members' vectors fill each span.
   bool is_gpu_shaped;
@@ -50,34 +54,38 @@ struct Job {
   Encoder encode;
   Scaling scaling;
   Slice<std::uint8_t> codes;
-  Index teams, columns, bytes_per_row;
+  Index spans, columns, bytes_per_row;
   std::optional<Divisor> spans_per_row;  ///< None if there is one row.
 };
 
-/// The bits of magnitudes are in the magnitudes' order, with NaN above all.
-Vec<int> magnitude_bits(const Vec<float>& values) { return reinterpret<int>(values) & 0x7fffffff; }
-
-I32 greatest_of(const Vec<int>& values) {
-  const unsigned half = values.width() / 2;
-  return half == 0 ? values[0] : greatest_of(max(extract(values, 0, half), extract(values, half, half)));
+/// The greater of two magnitudes, with NaN above all. That is also the order of their bits, which a CPU is quicker at.
+Vec<float> greater(const Vec<float>& a, const Vec<float>& b, bool is_gpu_shaped) {
+  return is_gpu_shaped ? max_nan(a, b) : reinterpret<float>(max(reinterpret<int>(a), reinterpret<int>(b)));
 }
 
 /// One member's part of a span.
 class Part {
 public:
-  Part(const Reader& in, const Axes& rows, const Axes& columns, const Job& job, const Index& team, const U32& member)
+  /// Past the last span, it takes that again.
+  Part(const Reader& in, const Axes& rows, const Axes& columns, const Job& job, const Index& span, const U32& member)
       : in_(in),
         job_(job),
         width_(in.width()),
-        row_(job.spans_per_row ? team / *job.spans_per_row : Index(0)),
-        first_((job.spans_per_row ? team - row_ * job.spans_per_row->value() : team) * job.division.span),
+        span_(min(span, job.spans - 1)),
+        row_(job.spans_per_row ? span_ / *job.spans_per_row : Index(0)),
+        first_((job.spans_per_row ? span_ - row_ * job.spans_per_row->value() : span_) * job.division.span),
         end_(job.division.span == 0 ? job.columns : min(first_ + job.division.span, job.columns)),
         own_(first_ + member * width_),
         row_start_(rows.offsets(row_)),
         step_(columns.stride()) {}
 
-  const Index& row() const { return row_; }
-  const Index& first() const { return first_; }
+  Index scale_place() const {
+    return job_.scaling.block > 0 ? span_ : job_.scaling.block == Scheme::whole_row ? row_ : Index(0);
+  }
+  /// Whether its span is the first that has its scale.
+  Bool starts_scale() const {
+    return job_.scaling.block > 0 ? Bool(true) : (job_.scaling.block == Scheme::whole_row ? first_ : span_) == 0;
+  }
 
   /// Calls `body(column, values)` for each of its vectors.
   template <class Body>
@@ -91,7 +99,6 @@ public:
   }
 
   void store(const Index& column, const Vec<std::uint8_t>& bytes) const {
-    const auto no_bounds_checks = unchecked();
     const unsigned per_byte = codes_per_byte(job_.encode.code);
     const Index at = row_ * job_.bytes_per_row + column / per_byte;
     if (!job_.division.has_tails) {
@@ -134,57 +141,78 @@ private:
   const Reader& in_;
   const Job& job_;
   unsigned width_;
-  Index row_, first_, end_, own_;
+  Index span_, row_, first_, end_, own_;
   Offsets row_start_, step_;
   std::vector<Vec<float>> held_;
 };
 
-F32 peak_of(Part& part, unsigned width, unsigned members) {
-  Vec<int> peaks = splat(0, width);
-  part.for_each_vector([&](const Index&, const Vec<float>& values) { peaks = max(peaks, magnitude_bits(values)); });
-  const auto greater = [](const I32& a, const I32& b) { return max(a, b); };
-  const I32 own = greatest_of(peaks);
-  return reinterpret<float>(members == 1 ? own : cube_reduce(own, greater, {members}));
+/// The greatest magnitude of each part's span.
+Vec<float> peaks_of(std::deque<Part>& parts, unsigned width, const Division& division) {
+  const auto combine = [&](const Vec<float>& a, const Vec<float>& b) { return greater(a, b, division.is_gpu_shaped); };
+  std::deque<Vec<float>> groups;
+  for (Part& part : parts) {
+    Vec<float>& peaks = groups.emplace_back(splat(0.0F, width));
+    part.for_each_vector([&](const Index&, const Vec<float>& values) { peaks = combine(peaks, abs(values)); });
+  }
+  // Each step halves what is left of each part, and joins pairs of groups so that the vectors stay full.
+  for (unsigned each = width; each > 1; each /= 2) {
+    std::deque<Vec<float>> joined;
+    for (std::size_t i = 0; i < groups.size(); i += 2) {
+      const Vec<float> pair = groups.size() == 1 ? groups[0] : concat(groups[i], groups[i + 1]);
+      const auto half = [&](unsigned first) {
+        return vector_of(pair.width() / 2,
+                         [&](unsigned k) { return pair[k / (each / 2) * each + first + k % (each / 2)]; });
+      };
+      joined.push_back(combine(half(0), half(each / 2)));
+    }
+    groups.swap(joined);
+  }
+  return division.members == 1 ? concat(groups) : cube_reduce(concat(groups), combine, {division.members});
+}
+
+/// The tensor scale, which one unit stores if it is new; or 1.
+F32 tensor_scale_of(const Job& job) {
+  const Scaling& scaling = job.scaling;
+  if (!scaling.tensor_peak) return scaling.tensor_scale ? (*scaling.tensor_scale)[0] : F32(1);
+  const F32 wanted = cast<float>((*scaling.tensor_peak)[0]) / (job.encode.limit() * greatest_block_scale);
+  const F32 scale = cast<float>(scale_from(max_nan(wanted, 0x1p-100F), DType::F32)[0]);
+  if_ ((cube_pos() == 0) & (unit_pos() == 0)) (*scaling.tensor_scale)[0] = scale;
+  return scale;
 }
 
 void quantize_spans(const Reader& in, const Axes& rows, const Axes& columns, const Job& job) {
   const Scaling& scaling = job.scaling;
-  const unsigned members = job.division.members;
-  const Index number = cube_pos() * (cube_dim() / members) + unit_pos() / members;
-  const U32 member = unit_pos() % members;
-  const Bool is_live = number < job.teams;
-  const Index team = min(number, job.teams - 1);
-  Part part(in, rows, columns, job, team, member);
+  const Division& division = job.division;
+  const Index first_span =
+      (cube_pos() * (cube_dim() / division.members) + unit_pos() / division.members) * division.batch;
+  const U32 member = unit_pos() % division.members;
+  std::deque<Part> parts;
+  for (unsigned i = 0; i < division.batch; ++i) parts.emplace_back(in, rows, columns, job, first_span + i, member);
 
-  F32 tensor_scale = 1;
-  if (scaling.tensor_peak) {
-    const F32 wanted = cast<float>((*scaling.tensor_peak)[0]) / (job.encode.limit() * greatest_block_scale);
-    tensor_scale = cast<float>(scale_from(max_nan(wanted, 0x1p-100F), DType::F32));
-    if_ ((number == 0) & (member == 0)) (*scaling.tensor_scale)[0] = tensor_scale;
-  } else if (scaling.tensor_scale) {
-    tensor_scale = (*scaling.tensor_scale)[0];
+  const auto no_bounds_checks = unchecked();
+  const auto of_each_part = [&](const auto& table) {
+    return vector_of(division.batch, [&](unsigned i) { return table[parts[i].scale_place()]; });
+  };
+  const F32 tensor_scale = tensor_scale_of(job);
+  const auto measured = [&] {
+    const Vec<float> peaks =
+        scaling.peaks ? cast<float>(of_each_part(*scaling.peaks)) : peaks_of(parts, in.width(), division);
+    const Vec<float> wanted = peaks / job.encode.limit();
+    return scale_from(scaling.tensor_scale ? wanted / tensor_scale : wanted, scaling.scales.type());
+  };
+  const bool is_kept = scaling.source == Scaling::Source::Kept;
+  const AnyVec scales = is_kept ? of_each_part(scaling.scales) : measured();
+  const Vec<float> whole = scaling.tensor_scale ? cast<float>(scales) * tensor_scale : cast<float>(scales);
+  const Vec<float> inverses = select(abs(whole) < 0x1p-126F, 0, 1 / whole);
+
+  for (unsigned i = 0; i < division.batch; ++i) {
+    Part& part = parts[i];
+    if_ (first_span + i < job.spans) {
+      if_ (is_kept ? Bool(false) : part.starts_scale() & (member == 0)) scaling.scales[part.scale_place()] = scales[i];
+      part.for_each_vector(
+          [&](const Index& column, const Vec<float>& values) { part.store(column, job.encode(values * inverses[i])); });
+    }
   }
-
-  const Index place = scaling.block > 0 ? team : scaling.block == Scheme::whole_row ? part.row() : Index(0);
-  Any scale = cast(1, scaling.scales.type());
-  if (scaling.source == Scaling::Source::Kept) {
-    scale = scaling.scales[place];
-  } else {
-    const F32 peak = scaling.peaks ? cast<float>((*scaling.peaks)[place]) : peak_of(part, in.width(), members);
-    const F32 wanted = peak / job.encode.limit();
-    scale = scale_from(scaling.tensor_scale ? wanted / tensor_scale : wanted, scaling.scales.type());
-    const Bool is_first = scaling.block > 0                    ? Bool(true)
-                          : scaling.block == Scheme::whole_row ? part.first() == 0
-                                                               : team == 0;
-    if_ (is_live & is_first & (member == 0)) scaling.scales[place] = scale;
-  }
-
-  const F32 whole = scaling.tensor_scale ? cast<float>(scale) * tensor_scale : cast<float>(scale);
-  const F32 inverse = select(abs(whole) < 0x1p-126F, 0, 1 / whole);
-  part.for_each_vector([&](const Index& column, const Vec<float>& values) {
-    const Vec<std::uint8_t> bytes = job.encode(values * inverse);
-    if_ (is_live) part.store(column, bytes);
-  });
 }
 
 /// The elements that a unit reads as one vector.
@@ -216,13 +244,16 @@ Division divide(const Device& device, std::int64_t span, std::int64_t columns, u
   return {static_cast<unsigned>(span),
           static_cast<unsigned>(members),
           static_cast<unsigned>(held),
+          static_cast<unsigned>(is_gpu || held == 0 || columns % width != 0
+                                    ? 1
+                                    : std::min<std::uint64_t>(std::bit_floor(cpu_batch_elements / length), cpu_batch)),
           columns % width != 0,
           columns % width == 0 && (held == 0 || (span > 0 && held * members * width == length && columns % span == 0)),
           is_gpu};
 }
 
 /// The greatest magnitudes over these axes, as f32.
-Table peaks_of(const Queue& queue, const Expression& input, const ReducedAxes& axes, const Dims& shape) {
+Table reduced_peaks(const Queue& queue, const Expression& input, const ReducedAxes& axes, const Dims& shape) {
   const AnyTensor peaks = empty(queue, DType::F32, shape);
   max_abs(queue, input, axes, peaks);
   return peaks.buffer();
@@ -233,16 +264,16 @@ Scaling scaling_of(const Queue& queue, const Expression& input, Keep keep, const
   Scaling scaling{Scaling::Source::Span, scheme.block, out.scales()};
   if (scheme.tensor_scale) scaling.tensor_scale.emplace(out.tensor_scale());
   if (scheme.tensor_scale && keep == Keep::Nothing)
-    scaling.tensor_peak.emplace(*peaks_of(queue, input, every_axis, {}));
+    scaling.tensor_peak.emplace(*reduced_peaks(queue, input, every_axis, {}));
   const bool has_few_long_rows = out.columns() > 1 << 16 && out.rows() < 2 * queue.device().properties().processors;
   if (keep == Keep::AllScales) {
     scaling.source = Scaling::Source::Kept;
   } else if (scheme.block == Scheme::whole_tensor) {
-    scaling.peaks.emplace(*peaks_of(queue, input, every_axis, {}));
+    scaling.peaks.emplace(*reduced_peaks(queue, input, every_axis, {}));
   } else if (scheme.block == Scheme::whole_row && has_few_long_rows) {
     Dims shape = out.shape();
     shape[shape.size() - 1] = 1;
-    scaling.peaks.emplace(*peaks_of(queue, input, -1, shape));
+    scaling.peaks.emplace(*reduced_peaks(queue, input, -1, shape));
   }
   if (scaling.peaks) scaling.source = Scaling::Source::Peaks;
   return scaling;
@@ -284,10 +315,10 @@ void encode(const Queue& queue, const Expression& input, Keep keep, const Quanti
                 columns.count(),
                 out.bytes_per_row(),
                 is_one_row ? std::nullopt : std::optional<Divisor>(spans)};
-  const unsigned units = division.is_gpu_shaped ? std::max<unsigned>(division.members, gpu_units) : cpu_units;
-  launch<quantize_spans>(queue,
-                         grid_of(queue.device(), ceil_div(rows.count() * spans, units / division.members), units),
-                         plan.reader(source, columns, width), plan.axes(rows), plan.axes(columns), job);
+  const unsigned units = division.is_gpu_shaped ? std::max<unsigned>(division.members, gpu_units) : 1;
+  launch<quantize_spans>(
+      queue, grid_of(queue.device(), ceil_div(rows.count() * spans, units / division.members * division.batch), units),
+      plan.reader(source, columns, width), plan.axes(rows), plan.axes(columns), job);
 }
 
 void check_input(const Expression& input) {
