@@ -98,8 +98,8 @@ void run(const Queue& q, bool is_max, const AnyTensor& x, const Dims& extents, c
 }
 
 /// Pools random values of a random type: channels first, channels last, or in random layouts.
-void try_case(const Queue& q, Cases& c, const Dims& shape, const auto& windows) {
-  const ops::ForceShape shaped(c.one_in(2));
+void try_case(const Queue& q, Cases& c, const Dims& shape, const auto& windows, bool gpu_shaped) {
+  const ops::ForceShape shaped(gpu_shaped);
   const bool is_max = c.one_in(2);
   DType type = is_max && c.one_in(4) ? c.pick({DType::I8, DType::U8, DType::I32, DType::Bool, DType::E4M3})
                                      : c.pick({DType::F32, DType::F32, DType::BF16, DType::F16, DType::F64});
@@ -125,8 +125,8 @@ void try_case(const Queue& q, Cases& c, const Dims& shape, const auto& windows) 
 Dims batch(Cases& c) { return {c.integer(1, 2), c.pick({1, 3, 4, 8, 16, 19})}; }
 
 TEST_P(Pooling, SlidingWindowsMatchTheReference) {
-  for (int round = 0; round < (takes_a_sample() ? 12 : on_check() ? 150 : 50); ++round) {
-    Cases c(round);
+  for (int round = 0; round < (takes_a_sample() ? 10 : on_check() ? 200 : 40); ++round) {
+    Cases c(10000 * seed() + round);
     const std::int64_t rank = c.pick({1, 2, 2, 3});
     const bool is_large = rank < 3 && c.one_in(4);
     Dims shape = batch(c);
@@ -144,25 +144,26 @@ TEST_P(Pooling, SlidingWindowsMatchTheReference) {
     }
     SCOPED_TRACE("round " + std::to_string(round) + ": " + p.window.text() + p.stride.text() + p.padding.text() +
                  p.dilation.text());
-    try_case(queue(), c, shape, p);
+    try_case(queue(), c, shape, p, c.one_in(2));
   }
 }
 
 // A GPU's tiles grow only when there are many.
 TEST_P(Pooling, LargeTensorsMatchTheReference) {
-  const std::int64_t images = properties().is_gpu ? 600 : takes_a_sample() ? 4 : 6;
-  for (int round = 0; round < (takes_a_sample() ? 2 : properties().is_gpu ? 4 : 10); ++round) {
-    Cases c(1000 + round);
-    const std::int64_t stride = round % 3 == 2 ? 2 : 1;
-    const ops::Pooling p{{3, 3}, {stride, stride}, {1, 1}, {1, 1}, false, c.one_in(2)};
+  const std::int64_t images = properties().is_gpu ? 300 : 5;
+  for (int round = 0; round < (on_check() ? 12 : 3); ++round) {
+    Cases c(10000 * seed() + 1000 + round);
+    const std::int64_t window = c.pick({2, 3, 3, 5}), stride = c.pick({1, 1, 2});
+    const ops::Pooling p{{window, window}, {stride, stride}, {window / 2, window / 2},
+                         {1, 1},           c.one_in(4),      c.one_in(2)};
     SCOPED_TRACE(round);
-    try_case(queue(), c, {images, 8, c.pick({30, 32}), c.pick({31, 32})}, p);
+    try_case(queue(), c, {images * stride, 8, c.pick({30, 32}), c.pick({31, 32, 32})}, p, true);
   }
 }
 
 TEST_P(Pooling, AdaptiveWindowsMatchTheReference) {
   for (int round = 0; round < (takes_a_sample() ? 6 : on_check() ? 60 : 24); ++round) {
-    Cases c(2000 + round);
+    Cases c(10000 * seed() + 2000 + round);
     const std::int64_t rank = c.integer(1, 3);
     Dims shape = batch(c), extents;
     for (int axis = 0; axis < rank; ++axis) {
@@ -171,7 +172,7 @@ TEST_P(Pooling, AdaptiveWindowsMatchTheReference) {
       shape.push_back(c.one_in(3) ? ops::ceil_div(extent, extents[axis]) * extents[axis] : extent);
     }
     SCOPED_TRACE("round " + std::to_string(round) + ": " + extents.text());
-    try_case(queue(), c, shape, extents);
+    try_case(queue(), c, shape, extents, c.one_in(2));
   }
 }
 

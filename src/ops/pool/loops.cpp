@@ -55,7 +55,9 @@ struct Job {
   Kind kind;
   unsigned width;
   unsigned members, spacing;
-  bool steps_by_one;
+  bool steps_by_one, stores_by_one;
+  /// If a cube has a unit for each result along the last axis, and they agree on the others: that axis's extent.
+  std::optional<Index> columns;
   Slice<const Any> input;
   Slice<Any> output;
   Index in_first, out_first, results;
@@ -75,7 +77,7 @@ void pool_loops(const Job& job) {
   const unsigned teams = cube_dim() / job.members;
   const U32 team = unit_pos() / (job.members * job.spacing) * job.spacing + unit_pos() % job.spacing;
   const U32 member = teams == 1 ? unit_pos() : unit_pos() / job.spacing % job.members;
-  const Index number = teams == 1 ? cube_pos() : cube_pos() * teams + team;
+  const Index number = teams == 1 || job.columns ? cube_pos() : cube_pos() * teams + team;
 
   Index rest = min(number, job.results - 1), from = job.in_first, to = job.out_first;
   U32 turns = member;
@@ -83,9 +85,14 @@ void pool_loops(const Job& job) {
   std::vector<Walk> walks;  // Innermost first.
   for (std::size_t i = job.axes.size(); i-- > 0;) {
     const LoopAxis& axis = job.axes[i];
-    const Index result = i == 0 ? rest : axis.results.take_from(rest);
-    const Index step = job.steps_by_one && i + 1 == job.axes.size() ? Index(1) : cast<Index>(axis.in_step);
-    to += result * cast<Index>(axis.out_step);
+    const bool is_last = i + 1 == job.axes.size();
+    Index result = i == 0 ? rest : axis.results.take_from(rest);
+    if (is_last && job.columns) {
+      result = result * cube_dim() + unit_pos();
+      if_ (result >= *job.columns) return;
+    }
+    const Index step = job.steps_by_one && is_last ? Index(1) : cast<Index>(axis.in_step);
+    to += job.stores_by_one && is_last ? result : result * cast<Index>(axis.out_step);
     if (!axis.even && !axis.uneven) {
       from += result * step;
       continue;
@@ -144,23 +151,32 @@ void pool_in_loops(const Queue& queue, const Problem& problem) {
   const std::int64_t results = static_cast<std::int64_t>(problem.output.size()) / width;
   const Members members = choose_members(problem, queue.device(), results);
   const unsigned team = std::ranges::fold_left(members, 1U, std::multiplies());
-  const unsigned units = is_gpu_shaped(queue.device()) ? 256 : team > 1 ? team : width > 1 ? 1 : 32;
+  const bool is_gpu = is_gpu_shaped(queue.device());
+  const bool by_columns = !is_gpu && width == 1 && problem.last().is_plain();
+  const unsigned units = is_gpu ? 256 : by_columns ? lanes_for(problem.last()) : team > 1 ? team : width > 1 ? 1 : 32;
+  const std::int64_t per_row = ceil_div(problem.last().out, by_columns ? units : width);
+  const std::int64_t groups = static_cast<std::int64_t>(problem.output.size()) / problem.last().out * per_row;
   Job job{problem.kind,
           static_cast<unsigned>(width),
           team,
           problem.last().is_plain() && team > 1 ? units / team : 1,
           problem.last().in_step == 1,
+          problem.last().out_step == 1,
+          by_columns ? std::optional<Index>(problem.last().out) : std::nullopt,
           problem.input.buffer(),
           problem.output.buffer(),
           problem.input.offset() / width,
           problem.output.offset() / width,
-          results};
+          groups};
   for (std::size_t i = 0; i < problem.axes.size(); ++i) {
     const Windows& axis = problem.axes[i];
     const std::int64_t own_width = i + 1 == problem.axes.size() ? width : 1;
     const auto in_vectors = [&](std::int64_t step) { return static_cast<std::uint64_t>(step * own_width / width); };
     LoopAxis& loop = job.axes.emplace_back(std::nullopt, std::nullopt, members[i], in_vectors(axis.in_step),
-                                           in_vectors(axis.out_step), Divisor(i == 0 ? 1 : axis.out / own_width));
+                                           in_vectors(axis.out_step),
+                                           Divisor(i == 0                         ? 1
+                                                   : i + 1 == problem.axes.size() ? per_row
+                                                                                  : axis.out));
     if (axis.is_uneven) {
       loop.uneven.emplace(axis.in / axis.out, axis.in % axis.out, Divisor(axis.out),
                           axis.out * (axis.in % axis.out + 1));
@@ -169,7 +185,7 @@ void pool_in_loops(const Queue& queue, const Problem& problem) {
                         axis.in + 2 * axis.padding + axis.dilation);
     }
   }
-  launch<pool_loops>(queue, grid_of(queue.device(), ceil_div(results, units / team), units), job);
+  launch<pool_loops>(queue, grid_of(queue.device(), by_columns ? groups : ceil_div(groups, units / team), units), job);
 }
 
 }  // namespace cubist::ops::pooling

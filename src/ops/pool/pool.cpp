@@ -1,6 +1,8 @@
 #include <cubist/ops/pool.hpp>
 
-#include <numeric>
+#include <cubist/ops/reduce.hpp>
+
+#include <ranges>
 
 #include "ops/pool/problem.hpp"
 
@@ -8,6 +10,8 @@ namespace cubist::ops {
 namespace {
 
 using namespace pooling;
+
+constexpr std::int64_t reduced_taps = 65;
 
 /// Plain windows for each axis, of which the last `pooled` are yet to be set.
 AllWindows plain_windows(std::string_view op, const Dims& shape, const Dims& pooled) {
@@ -86,21 +90,61 @@ AnyTensor empty_like(const Queue& queue, const AnyTensor& model, DType type, con
   return {dense.buffer(), shape, strides};
 }
 
-/// Large windows that overlap cost their sides, not their volume, if they are pooled one axis at a time.
-bool is_better_apart(const Problem& problem) {
-  return problem.taps() >= 49 && std::ranges::count_if(problem.axes, [](const Windows& axis) {
-                                   return axis.windows_overlap() && 2 * axis.stride <= axis.window;
-                                 }) > 1;
+/// Windows that are large, or are all there is of their axes, are a reduction of a view with an axis for each of their
+/// own, unless they leave the input. Returns whether that was done.
+bool pool_by_reducing(const Queue& queue, const Problem& problem) {
+  std::size_t rank = 0;
+  for (const Windows& axis : problem.axes) {
+    if (axis.is_uneven || axis.leaves_input()) return false;
+    rank += (axis.out > 1) + (axis.window > 1);
+  }
+  if (rank > Dims::max_rank || problem.taps() == 1 || (!problem.is_global() && problem.taps() < reduced_taps))
+    return false;
+  Dims shape, strides, reduced, out_shape, out_strides;
+  for (const Windows& axis : problem.axes) {
+    if (axis.out > 1) {
+      shape.push_back(axis.out);
+      strides.push_back(axis.stride * axis.in_step);
+      out_shape.push_back(axis.out);
+      out_strides.push_back(axis.out_step);
+    }
+    if (axis.window > 1) {
+      reduced.push_back(std::ssize(shape));
+      shape.push_back(axis.window);
+      strides.push_back(axis.dilation * axis.in_step);
+    }
+  }
+  reduce(queue, problem.kind == Kind::Max ? Reduction::Max : Reduction::Mean,
+         AnyTensor(problem.input.buffer(), shape, strides, problem.input.offset()), reduced, {},
+         AnyTensor(problem.output.buffer(), out_shape, out_strides, problem.output.offset()));
+  return true;
+}
+
+/// Whether to pool the outermost of several axes on its own first. Large windows that overlap then cost their sides,
+/// not their volume. And a CPU takes whole vectors along the last axis until little is left to gather there.
+bool is_better_apart(const Problem& problem, const Device& device) {
+  const auto overlaps_much = [](const Windows& axis) {
+    return axis.windows_overlap() && 2 * axis.stride <= axis.window;
+  };
+  if (problem.taps() >= 49 && std::ranges::count_if(problem.axes, overlaps_much) > 1) return true;
+  const Windows& last = problem.last();
+  return !is_gpu_shaped(device) && (last.is_uneven || last.stride > 4) && problem.input.size() >= 4096 &&
+         std::ranges::count_if(problem.axes, [](const Windows& axis) { return axis.window > 1; }) > 1;
 }
 
 void pool(const Queue& queue, Kind kind, const AnyTensor& input, const AllWindows& each, const AnyTensor& out) {
   if (out.size() == 0) return;
   const Problem problem(kind, input, out, each);
-  if (!is_better_apart(problem))
+  if (problem.is_global() || !is_better_apart(problem, queue.device())) {
+    if (pool_by_reducing(queue, problem)) return;
     return suits_tiles(problem) ? pool_in_tiles(queue, problem) : pool_in_loops(queue, problem);
+  }
 
   AllWindows first = each, rest = each;
-  const auto chosen = static_cast<std::size_t>(std::ranges::find_if(each, &Windows::windows_overlap) - each.begin());
+  const auto step_if_pooled = [&](std::size_t axis) {
+    return each[axis].window > 1 ? std::abs(input.strides()[axis]) : -1;
+  };
+  const std::size_t chosen = std::ranges::max(std::views::iota(0UZ, each.size()), {}, step_if_pooled);
   for (std::size_t axis = 0; axis < each.size(); ++axis) {
     if (axis != chosen) first[axis] = {.in = each[axis].in, .out = each[axis].in};
   }

@@ -31,6 +31,10 @@ struct Problem {
   Problem(Kind how, const AnyTensor& from, const AnyTensor& to, const AllWindows& each);
 
   const Windows& last() const { return axes[axes.size() - 1]; }
+  /// Whether each pooled axis has one result.
+  bool is_global() const {
+    return std::ranges::all_of(axes, [](const Windows& axis) { return axis.is_plain() || axis.out == 1; });
+  }
   /// The elements of a window.
   std::int64_t taps() const;
   /// What divides the offset and the outer strides of a tensor whose last axis is contiguous, and is otherwise 1.
@@ -60,6 +64,11 @@ private:
   Kind kind_;
   DType type_;
 };
+
+/// The units of a CPU's cube that has a lane for each result along the last axis.
+inline unsigned lanes_for(const Windows& last) {
+  return last.out <= 8 ? 8 : ceil_div(last.out, 16) % 2 == 0 || last.out > 128 ? 32 : 16;
+}
 
 /// Whether the windows are small and even enough to be comptime.
 bool suits_tiles(const Problem& problem);

@@ -259,7 +259,7 @@ Tiling choose_tiling(const Problem& problem, const Device& device) {
     }
   } else if (width == 1) {
     tiling.lanes = has_no_gaps(problem) ? Lanes::DenseColumns : Lanes::Columns;
-    tiling.units = last.out > 16 ? 32 : last.out > 8 ? 16 : 8;
+    tiling.units = lanes_for(last);
   }
 
   // A tile grows where windows overlap, and until it has enough bytes in flight; but a GPU must have enough tiles.
