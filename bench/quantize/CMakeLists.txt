@@ -1,0 +1,2 @@
+add_executable(bench_quantize main.cpp)
+target_link_libraries(bench_quantize PRIVATE cubist_bench)
