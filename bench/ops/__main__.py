@@ -13,7 +13,7 @@ import rows
 import sweep
 import torch
 
-PARTS = ["calls", "rows", "backends", "sweep"]
+PARTS = ["calls", "rows", "attention", "backends", "sweep"]
 
 
 def keep_freed_memory() -> None:
@@ -46,8 +46,12 @@ def main() -> int:
         for part in options.parts or PARTS:
             if part == "calls":
                 is_right &= rows.small_calls(device, options.only)
+            elif part == "rows" and device == "cuda":
+                is_right &= rows.beside_pytorch(rows.GPU_ROWS, device, options.only, options.compile)
             elif part == "rows":
-                is_right &= rows.beside_pytorch(device, options.only, options.compile)
+                is_right &= rows.beside_pytorch(rows.CPU_ROWS, device, options.only)
+            elif part == "attention":
+                is_right &= rows.beside_pytorch(rows.ATTENTION_ROWS[device], device, options.only)
             elif part == "sweep":
                 is_right &= sweep.run(device, options.seed, options.cases, options.bytes, options.only)
             elif device == "cuda":

@@ -13,6 +13,7 @@ import cubist as cb
 import torch
 import torch.nn.functional as F
 from timing import clock_of, wall_clock
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from work import Function, Supply, Work, moments
 
 type Row = Callable[[Supply], Work]
@@ -84,6 +85,35 @@ CPU_ROWS = {
     "NCHW to NHWC f32 64x3x224x224": permute("f32", [64, *IMAGES[1:]], 0, 2, 3, 1),
 }
 
+
+def attention(dtype: str, shape: list[int], queries: int | None = None, causal: bool = False) -> Row:
+    """`shape` is that of the keys."""
+    ways = [SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+    def peer(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
+        with sdpa_kernel(ways, set_priority=True):
+            return F.scaled_dot_product_attention(q, k, v, is_causal=causal)
+
+    shapes = [[*shape[:2], queries or shape[2], shape[3]], shape, shape]
+    ours = partial(cb.attention, causal=causal)
+    return lambda supply: Work(ours, peer, [supply.dense(each, dtype) for each in shapes], accumulates=True)
+
+
+ATTENTION_ROWS = {
+    "cuda": {
+        "bf16 4x16x4096x128": attention("bf16", [4, 16, 4096, 128]),
+        "bf16 4x16x4096x128, causal": attention("bf16", [4, 16, 4096, 128], causal=True),
+        "bf16 4x16x4096x64": attention("bf16", [4, 16, 4096, 64]),
+        "f16 8x12x1000x80, causal": attention("f16", [8, 12, 1000, 80], causal=True),
+        "bf16 8x32x8192x128, one query": attention("bf16", [8, 32, 8192, 128], queries=1),
+    },
+    "cpu": {
+        "f32 1x12x1024x64": attention("f32", [1, 12, 1024, 64]),
+        "f32 1x12x1024x64, causal": attention("f32", [1, 12, 1024, 64], causal=True),
+        "f32 1x32x4096x128, one query": attention("f32", [1, 32, 4096, 128], queries=1),
+    },
+}
+
 SMALL = [4, 64]
 CALL_ROWS = {
     "gelu": gelu("f32", SMALL),
@@ -147,9 +177,9 @@ def fill_compile_cache(name: str) -> None:
     compiled(GPU_ROWS[name](Supply("cuda", 1)))
 
 
-def beside_pytorch(device: str, only: str, with_compile: bool) -> bool:
-    table, clock = Table(GPU_ROWS if device == "cuda" else CPU_ROWS, device, only), clock_of(device)
-    with_compile &= device == "cuda"
+def beside_pytorch(rows: dict[str, Row], device: str, only: str, with_compile: bool = False) -> bool:
+    """Only `GPU_ROWS` can be compiled."""
+    table, clock = Table(rows, device, only), clock_of(device)
     if with_compile:
         with ProcessPoolExecutor(8, multiprocessing.get_context("spawn")) as processes:
             list(processes.map(fill_compile_cache, table.rows))

@@ -124,7 +124,7 @@ private:
   }
 
   AnyTensor view_through(const detail::ExchangeApi& library, nb::handle array, const char* name) {
-    DLTensor described{};
+    DLTensor described{.device = {kDLCPU, 0}};
     if (library.describe(array.ptr(), &described) != 0) {
       nb::python_error cause;
       nb::raise_from(cause, PyExc_TypeError, "`%s` cannot be shared through DLPack", name);

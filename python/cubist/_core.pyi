@@ -363,3 +363,8 @@ def quantize(x: cubist._types.Array | Expression[cubist._types.Array], scheme: s
     """
     `block` neighbours along the last axis share a scale: -1 is a row, and 0 the whole. It defaults to the scheme's.
     """
+
+def attention(queries: cubist._types.Array, keys: cubist._types.Array, values: cubist._types.Array, *, scale: float | None = None, causal: bool = False, mask: cubist._types.Array | None = None, key_counts: cubist._types.Array | None = None, out: cubist._types.Array | None = None) -> cubist._types.Array:
+    """
+    Scaled dot-product attention over [batch, heads, length, size]. If causal, the last query sees the last key.
+    """

@@ -115,7 +115,7 @@ ops::Term Arguments::term(nb::handle operand, const char* name) {
   return expression(operand, name);
 }
 
-Array Arguments::result(const AnyTensor& tensor) const {
+Array Arguments::give(const AnyTensor& tensor) const {
   const bool is_own = place().dlpack.device_type == kDLExtDev;
   return nb::steal<Array>((is_own ? nb::cast(Resident{tensor, place().device}) : Call::result(tensor)).release());
 }

@@ -58,13 +58,14 @@ public:
   /// An input or a number.
   ops::Term term(nb::handle operand, const char* name);
 
-  Array result(const AnyTensor& tensor) const;
+  /// As `result`, but a `cubist.Tensor` if the arguments are.
+  Array give(const AnyTensor& tensor) const;
   Lazy lazy(ops::Expression expression) const { return {std::move(expression), known_place()}; }
 
   /// Gives what `op(queue)` makes; or with an `out`, calls `op(queue, out)` and gives that.
   template <class Op>
   Array produce(const Out& out, const Op& op) {
-    return out ? write(*out, op) : result(run(op));
+    return out ? write(*out, op) : give(run(op));
   }
 
   template <class Op>
@@ -81,6 +82,7 @@ public:
 void bind_expressions(nb::module_& module);
 void bind_operations(nb::module_& module);
 void bind_ordering(nb::module_& module);
+void bind_products(nb::module_& module);
 void bind_quantized(nb::module_& module);
 
 }  // namespace cubist::python

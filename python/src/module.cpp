@@ -51,7 +51,7 @@ nb::object read(const Resident& self, const Out& out) {
     const AnyTensor dense = ops::contiguous(queue, self.tensor);
     queue.read(dense.buffer().slice(dense.size() == 0 ? 0 : dense.offset(), dense.size()).bytes(), host_bytes(into));
   });
-  return out ? *out : host.result(into);
+  return out ? *out : host.give(into);
 }
 
 std::vector<std::string> devices() {
@@ -105,4 +105,5 @@ NB_MODULE(_core, module) {
   bind_operations(module);
   bind_ordering(module);
   bind_quantized(module);
+  bind_products(module);
 }

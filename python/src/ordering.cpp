@@ -37,7 +37,7 @@ template <class Op>
 Arrays produce_indexed(Arguments& call, const std::optional<Arrays>& out, const Op& op) {
   if (!out) {
     const ops::Indexed<any_t> made = call.run(op);
-    return {call.result(made.values), call.result(made.indices)};
+    return {call.give(made.values), call.give(made.indices)};
   }
   const AnyTensor values = call.output(out->first, "out[0]");
   const AnyTensor indices = call.output(out->second, "out[1]");
@@ -82,7 +82,7 @@ void bind_sorts(nb::module_& module) {
         const AnyTensor moved = call.input(values, "values");
         const auto made =
             call.run([&](const Queue& queue) { return ops::sort_pairs(queue, by, moved, along(axis, descending)); });
-        return {call.result(made.keys), call.result(made.values)};
+        return {call.give(made.keys), call.give(made.values)};
       },
       "keys"_a, "values"_a, "axis"_a = -1, nb::kw_only(), "descending"_a = false, "Moves each value with its key.");
 
@@ -108,7 +108,7 @@ void bind_counting(nb::module_& module) {
         Arguments call;
         const ops::Expression all = call.expression(values, "values");
         const ops::Expression chosen = call.expression(mask, "mask");
-        return call.result(call.run([&](const Queue& queue) { return ops::compact(queue, all, chosen); }));
+        return call.give(call.run([&](const Queue& queue) { return ops::compact(queue, all, chosen); }));
       },
       "values"_a, "mask"_a,
       "The values where the mask is not zero. It waits for the device, to learn how many they are.");
@@ -117,7 +117,7 @@ void bind_counting(nb::module_& module) {
       [](const Input& mask) {
         Arguments call;
         const ops::Expression chosen = call.expression(mask, "mask");
-        return call.result(call.run([&](const Queue& queue) { return ops::nonzero(queue, chosen); }));
+        return call.give(call.run([&](const Queue& queue) { return ops::nonzero(queue, chosen); }));
       },
       "mask"_a, "The coordinates where the mask is not zero, as [count, rank]. It waits for the device.");
   module.def(
@@ -125,7 +125,7 @@ void bind_counting(nb::module_& module) {
       [](const Input& x, std::int64_t bins) {
         Arguments call;
         const ops::Expression input = call.expression(x, "x");
-        return call.result(call.run([&](const Queue& queue) { return ops::bincount(queue, input, bins); }));
+        return call.give(call.run([&](const Queue& queue) { return ops::bincount(queue, input, bins); }));
       },
       "x"_a, "bins"_a, "How often each integer from 0 up to `bins` occurs.");
   module.def(
@@ -133,7 +133,7 @@ void bind_counting(nb::module_& module) {
       [](const Input& x, double low, double high, std::int64_t bins) {
         Arguments call;
         const ops::Expression input = call.expression(x, "x");
-        return call.result(call.run([&](const Queue& queue) { return ops::histogram(queue, input, low, high, bins); }));
+        return call.give(call.run([&](const Queue& queue) { return ops::histogram(queue, input, low, high, bins); }));
       },
       "x"_a, "low"_a, "high"_a, "bins"_a, "Counts in bins of equal width. The last one includes `high`.");
 }

@@ -16,7 +16,7 @@ struct Packed {
   Array array(const AnyBuffer& buffer, const Dims& shape) const {
     Arguments call;
     call.join(place, "self");
-    return call.result({buffer, shape});
+    return call.give({buffer, shape});
   }
 };
 

@@ -65,6 +65,14 @@ CASES = {
     "average_pool": (lambda **out: cb.average_pool(X, 2, 1, dilation=3, **out), (X[:, :-3] + X[:, 3:]) / 2),
     "adaptive_max_pool": (lambda **out: cb.adaptive_max_pool(X, (3, 5), **out), windows(X).max((1, 3))),
     "adaptive_average_pool": (lambda **out: cb.adaptive_average_pool(X, 1, **out), X.mean(1, keepdims=True)),
+    "attention": (
+        lambda **out: cb.attention(X, Y, X, scale=0.5, causal=True, mask=X[:, :6], **out),
+        softmax(np.where(np.tri(6), X @ Y.T / 2 + X[:, :6], -np.inf), 1) @ X,
+    ),
+    "attention to a cache": (
+        lambda **out: cb.attention(X, Y, X, scale=1, key_counts=np.array([4]), **out),
+        softmax(X @ Y[:4].T, 1) @ X[:4],
+    ),
     "cumsum": (lambda **out: cb.cumsum(X, 0, exclusive=True, **out), X.cumsum(0) - X),
     "cumprod": (lambda **out: cb.cumprod(X, **out), X.cumprod(1)),
     "cummin": (lambda **out: cb.cummin(X, **out), np.minimum.accumulate(X, 1)),

@@ -22,7 +22,7 @@ struct VersionedTensor {
   void* context = nullptr;
   void (*deleter)(VersionedTensor*) = nullptr;
   std::uint64_t flags = 0;
-  DLTensor tensor{};
+  DLTensor tensor;
 };
 
 /// `DLPackExchangeAPI`. Each function returns 0, or else has set a Python exception; `allocate` calls `complain`.
