@@ -1,0 +1,1 @@
+cubist_test_examples(${suite} docs/tutorial.md tutorial.inc)
