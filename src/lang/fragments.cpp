@@ -21,6 +21,7 @@ unsigned shares(Location where) { return ir::shares_of(plane_size(where)); }
 Node* for_each_share(const Emitter& at, FunctionRef<AnyVec(const U32&)> of_lane) {
   const U32 lane = lane_pos(at.where()) % ir::fragment_lanes;
   std::vector<lang::Handle> parts;
+  parts.reserve(shares(at.where()));
   for (unsigned share = 0; share < shares(at.where()); ++share) {
     parts.push_back(of_lane(lane + share * plane_size(at.where())).handle());
   }

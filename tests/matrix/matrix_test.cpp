@@ -32,7 +32,7 @@ TEST_P(Matrices, MultiplyTheirKnownCase) {
   Numbers expected(256);
   for (std::size_t i = 0; i < 256; ++i) {
     b[i] = static_cast<double>(i % 8);
-    expected[i] = static_cast<double>(504 + i / 16 * 896);
+    expected[i] = static_cast<double>(504 + (i - i % 16) * 56);
   }
   const AnyBuffer c = blank(256, DType::F32);
   launch<multiply_matrices>(queue(), {1, plane()}, put(counting(256), DType::F16), put(b, DType::F16), c, {16, 16, 16},

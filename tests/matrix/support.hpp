@@ -1,6 +1,8 @@
 // Small whole numbers, whose products every type sums exactly, and launches that also go through NVIDIA's assembler.
 #pragma once
 
+#include <algorithm>
+
 #include <cubist/cubist.hpp>
 #include <cubist/tiles.hpp>
 
