@@ -84,7 +84,7 @@ inline void matmul_kernel(TensorMap a, TensorMap b, TensorMap c) {
   pair.sync();
 }
 
-/// c = a * b, for row-major matrices of any size whose rows start at multiples of 16 bytes.
+/// c = a * b, for row-major matrices whose rows have a multiple of 8 elements.
 inline void matmul(const Queue& queue, const Tensor<bf16>& a, const Tensor<bf16>& b, const Tensor<bf16>& c) {
   const unsigned pairs = (queue.device().properties().processors + 1) / 2;
   launch<matmul_kernel>(queue, {2 * pairs, 3 * 128}, tile_map(a, tile_rows, depth), tile_map(b, depth, tile_columns),

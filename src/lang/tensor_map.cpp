@@ -101,6 +101,11 @@ TensorMap::TensorMap(const AnyTensor& tensor, const Dims& box, const TensorMapOp
   const std::size_t rank = tensor.rank();
   require_length(box, rank, "a box");
   if (options.steps.size() != 0) require_length(options.steps, rank, "steps");
+  // The hardware stores 16 bytes at a time, and would write past the end of any other row.
+  if (const auto row = rank == 0 ? 0 : tensor.shape()[rank - 1] * element_bytes(tensor.type());
+      options.writable && row % granule != 0) {
+    fail("a writable tensor map needs a tensor whose rows have a multiple of 16 bytes, not {}", row);
+  }
   ir::TensorMapLayout layout{.nan_fill = options.nan_fill, .pixels = windows ? windows->pixels : 0};
   layout.axes.reserve(rank);
   for (std::size_t axis = 0; axis < rank; ++axis) {

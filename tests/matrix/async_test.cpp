@@ -160,7 +160,7 @@ TEST_P(TensorMaps, LoadBoxes) {
 
 TEST_P(TensorMaps, StoreWhatFallsInside) {
   const AnyBuffer in = put(counting(512), DType::F32);
-  for (const int width : {64, 21}) {
+  for (const int width : {64, 20}) {
     const AnyTensor out(blank(4096, DType::F32), {64, 64});
     const TensorMap map(out.sliced(1, 0, width), {16, 32}, {.writable = true});
     launch<store_box>(queue(), {1, 64}, map, {16, 8}, in);

@@ -234,6 +234,8 @@ TEST_F(Mistakes, OfTensorMaps) {
   EXPECT_ERROR("contiguous last axis, but the strides are [1, 64]", TensorMap(tensor.permuted({1, 0}), {8, 8}));
   EXPECT_ERROR("axis 0 has 28 bytes", TensorMap({tensor.buffer(), {8, 14}}, {8, 8}));
   EXPECT_ERROR("axis 0 has -128 bytes", TensorMap(tensor.flipped(0), {8, 8}));
+  EXPECT_ERROR("rows have a multiple of 16 bytes, not 42",
+               TensorMap(tensor.sliced(1, 0, 21), {8, 8}, {.writable = true}));
   EXPECT_ERROR("this is 2 past one", TensorMap(tensor.sliced(1, 1, 8), {8, 8}));
   EXPECT_ERROR("needs some elements, but the shape is [0, 64]", TensorMap(tensor.sliced(0, 0, 0), {8, 8}));
   EXPECT_ERROR("3 to 5 axes, not 2", TensorMap::im2col(tensor, {8, 8}));

@@ -7,7 +7,8 @@
 namespace cubist {
 
 struct TensorMapOptions {
-  bool writable = false;  ///< Whether the kernel stores through the map.
+  /// Whether the kernel stores through the map. The tensor's rows must then have a multiple of 16 bytes.
+  bool writable = false;
   /// Spreads the box's rows, of 32, 64 or 128 bytes, over the banks of shared memory: bits 7 and up of each byte's
   /// offset are xored onto the bits that number its row's 16-byte pieces.
   bool swizzled = false;
