@@ -117,8 +117,8 @@ def binary(d: Draw) -> Work:
     x = d.tensor()
     y = d.partner(x)
     if d.random() < 0.5:
-        return Work(lambda x, y: (cb.lazy(x) + y).eval(), lambda x, y: x + y, [x, y], f"+ {list(y.shape)}")
-    return Work(lambda x, y: (cb.lazy(x) * y).eval(), lambda x, y: x * y, [x, y], f"* {list(y.shape)}")
+        return Work(lambda x, y: cb.add(x, y).eval(), lambda x, y: x + y, [x, y], f"+ {list(y.shape)}")
+    return Work(lambda x, y: cb.multiply(x, y).eval(), lambda x, y: x * y, [x, y], f"* {list(y.shape)}")
 
 
 @op(4)

@@ -117,7 +117,7 @@ ATTENTION_ROWS = {
 SMALL = [4, 64]
 CALL_ROWS = {
     "gelu": gelu("f32", SMALL),
-    "add": row("f32", SMALL, lambda x, y: (cb.lazy(x) + y).eval(), lambda x, y: x + y, 1),
+    "add": row("f32", SMALL, lambda x, y: cb.add(x, y).eval(), lambda x, y: x + y, 1),
     "a * b + gelu(c)": row(
         "f32", SMALL, lambda c, a, b: (cb.lazy(a) * b + cb.gelu(c)).eval(), lambda c, a, b: a * b + F.gelu(c), 2
     ),

@@ -158,7 +158,14 @@ void bind_expressions(nb::module_& module) {
 #define CUBIST_FUNCTION(name, operands, ...) bind_function(module, #name, Elementwise::name, operands);
   CUBIST_TENSOR_FUNCTIONS(CUBIST_FUNCTION)
 #undef CUBIST_FUNCTION
-  bind_function(module, "fmod", Elementwise::remainder, 2);
+  using enum Elementwise;
+  for (const auto& [name, function] : {std::pair{"add", add},
+                                       {"subtract", subtract},
+                                       {"multiply", multiply},
+                                       {"divide", divide},
+                                       {"fmod", remainder}}) {
+    bind_function(module, name, function, 2);
+  }
   module.def("clamp", of_three(Elementwise::clamp, {"x", "low", "high"}), "x"_a, "low"_a, "high"_a);
   module.def("where", of_three(Elementwise::where, {"condition", "a", "b"}), "condition"_a, "a"_a, "b"_a);
   bind_random(module);

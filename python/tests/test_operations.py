@@ -37,6 +37,10 @@ CASES = {
     "bits": (lambda **out: (~(cb.lazy(WHOLE) << 2) & 29 | 1).eval(**out), ~(WHOLE << 2) & 29 | 1),
     "comparison": (lambda **out: (abs(-cb.lazy(X)) >= Y).eval(**out), abs(X) >= Y),
     "where": (lambda **out: cb.where(X > 0, cb.clamp(Y, -1, 0.5), 7).eval(**out), np.where(X > 0, Y.clip(-1, 0.5), 7)),
+    "by name": (
+        lambda **out: cb.add(cb.multiply(X, Y), cb.subtract(X, cb.divide(WHOLE, 2))).eval(**out),
+        X * Y + X - WHOLE.astype(np.float32) / 2,
+    ),
     "fmod": (lambda **out: cb.fmod(-WHOLE, 3).eval(**out), np.fmod(-WHOLE, 3)),
     "complex": (lambda **out: (cb.lazy(X) * 2j).eval(**out), X * 2j),
     "cast": (lambda **out: cb.cast(X, np.float16).eval(**out), X.astype(np.float16)),
