@@ -96,6 +96,14 @@ TEST_P(Histogram, CountsInAnyLayout) {
   }
 }
 
+TEST_P(Histogram, HasMoreBinsThanACubeHasRoomFor) {
+  if (on_check() || takes_a_sample()) GTEST_SKIP() << "too large";
+  constexpr int bins = 70000;
+  const AnyTensor counts = ops::empty(queue(), DType::I32, {bins});
+  ops::bincount(queue(), ops::Expression::position({9, bins}, {0, 1}), counts);
+  EXPECT_TRUE(matches(queue(), counts, HostTensor({bins}, 9)));
+}
+
 TEST_P(Histogram, EmptyAndBadInput) {
   const Queue& q = queue();
   const AnyTensor x = ops::zeros(q, DType::F32, {4});

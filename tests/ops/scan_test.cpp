@@ -168,7 +168,8 @@ TEST_P(Scan, InACubeOfAnySize) {
 TEST_P(Scan, TheGuidesExamples) {
   SKIP_WITHOUT(int64);
   const Queue& q = queue();
-  EXPECT_EQ(ops::read(q, starts_of(q, ops::upload(q, std::vector{3, 1, 4}, {3}))), (std::vector<std::int64_t>{0, 3, 4}));
+  EXPECT_EQ(ops::read(q, starts_of(q, ops::upload(q, std::vector{3, 1, 4}, {3}))),
+            (std::vector<std::int64_t>{0, 3, 4}));
   const Tensor<float> gaps = ops::upload(q, std::vector<float>{0, 2, 0, 0, 5, 0}, {6});
   fill_forward(q, gaps);
   EXPECT_EQ(ops::read(q, gaps), (std::vector<float>{0, 2, 2, 2, 5, 5}));

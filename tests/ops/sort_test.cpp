@@ -97,6 +97,7 @@ TEST_P(Sort, RowsOfEachLength) {
   sorting.check({300}, 0, DType::F64);
   sorting.check({8500}, 0, DType::U8);
   sorting.check({on_check() ? 8200 : 70001}, 0, DType::F32);
+  sorting.check({16400}, 0, DType::F16);
   if (!on_check()) sorting.check({2, 20000}, 1, DType::I64);
 }
 
@@ -108,6 +109,7 @@ TEST_P(Sort, TheFirstFew) {
   sorting.check({2, 17001}, 1, DType::U8, 150);
   sorting.check({2, 3000}, 1, DType::F64, 1);
   sorting.check({8300}, 0, DType::U8, 4000);
+  sorting.check({17000}, 0, DType::I16, 4100);
   if (!on_check()) sorting.check({140000}, 0, DType::F32, 33);
 }
 
@@ -139,6 +141,21 @@ TEST_P(Sort, KeepsEachKeysBits) {
   const Tensor<float> keys{Buffer<float>(queue().upload(bits).memory()), {6}};
   EXPECT_EQ(queue().read(Buffer<unsigned>(ops::sort(queue(), keys).buffer().memory())),
             (std::vector<unsigned>{0x80000001, 0x80000000, 0, 1, 0xffc00001, 0x7f800002}));
+}
+
+TEST_P(Sort, TheFirstFewOfRisingAndEqualKeys) {
+  if (takes_a_sample()) GTEST_SKIP() << "set CUBIST_TEST_ALL";
+  HostTensor keys({3, 1003}, 127);
+  for (std::int64_t i = 0; i < 1003; ++i) keys[{0, i}] = static_cast<double>(i / 4 - 128);
+  for (std::int64_t i = 0; i < 1003; ++i) keys[{1, i}] = -128;
+  const Expected expected(keys, ops::descending(1), 7);
+  in_each_shape(queue(), [&] {
+    const AnyTensor values = ops::empty(queue(), DType::I8, {3, 7});
+    const AnyTensor indices = ops::empty(queue(), DType::I32, {3, 7});
+    ops::top_k(queue(), upload(queue(), keys, DType::I8), 7, 1, values, indices);
+    EXPECT_TRUE(matches(queue(), values, expected.values));
+    EXPECT_TRUE(matches(queue(), indices, expected.indices));
+  });
 }
 
 TEST_P(Sort, EmptyAndBadInput) {

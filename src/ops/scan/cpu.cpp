@@ -6,8 +6,9 @@ namespace {
 
 /// The elements that are worth a task.
 constexpr std::int64_t task_size = 16384;
-/// The columns whose totals a cube keeps: a page or more of each row.
-constexpr unsigned strip_size = 1024;
+/// How many columns a cube keeps totals for. Long strips keep the prefetcher busy.
+constexpr std::int64_t shortest_strip = 512;
+constexpr std::int64_t longest_strip = 4096;
 
 /// The components moved up by `distance`, with the identity below them.
 AnyVec shifted(const Operator& op, const AnyVec& values, unsigned distance) {
@@ -50,6 +51,7 @@ void scan_rows(const Reader& in, const Writer& out, const Axes& across, const Ax
 }
 
 struct Strips {
+  Index size;
   Index per_layer;
   Index layers_per_cube;
   Index span;  ///< The steps down in a segment.
@@ -59,13 +61,13 @@ struct Strips {
 void scan_columns(const Reader& in, const Writer& out, const Axes& outer, const Axes& inner, const Axes& along,
                   const Operator& op, const Chains& chains, const Strips& strips) {
   const unsigned width = in.width();
-  const Index first = cube_pos() % strips.per_layer * strip_size;
+  const Index first = cube_pos() % strips.per_layer * strips.size;
   const Index rest = cube_pos() / strips.per_layer;
   const Index segment = rest % chains.segments;
   const Index first_layer = rest / chains.segments * strips.layers_per_cube;
-  const Index count = min(inner.count() - first, strip_size);
+  const Index count = min(inner.count() - first, strips.size);
   const Index whole = count / width * width;
-  const Slice<Any> carries = local(op.type(), strip_size);
+  const Slice<Any> carries = local(op.type(), longest_strip);
   const auto each_column = [&](const std::function<void(const Index&, AnyVec&, unsigned)>& visit) {
     const auto no_bounds_checks = unchecked();
     for (const Index i : range(0, whole, width)) visit(first + i, vectorized(carries, width)[i / width], width);
@@ -138,6 +140,8 @@ void scan_cpu_columns(const Job& job) {
   const Group outer = across.without(across.rank() - 1);
   const Group inner = across.part(across.rank() - 1, across.rank());
   const unsigned width = width_for(job, inner);
+  const std::int64_t wanted = ceil_div(job.queue.device().properties().processors, outer.count());
+  const std::int64_t strip_size = std::clamp(ceil_div(inner.count(), wanted * 64) * 64, shortest_strip, longest_strip);
   const std::int64_t per_layer = ceil_div(inner.count(), strip_size);
   const std::int64_t span = ceil_div(job.length(), segments_for(job, outer.count() * per_layer));
   const std::int64_t segments = ceil_div(job.length(), span);
@@ -146,7 +150,7 @@ void scan_cpu_columns(const Job& job) {
   run_in_passes(job, across.count(), segments, [&](const Chains& chains) {
     launch<scan_columns>(job.queue, grid_of(job.queue.device(), cubes, 1), plan.reader(job.source, inner, width),
                          plan.writer(job.out, inner, width), plan.axes(outer), plan.axes(inner), plan.axes(job.along()),
-                         job.op, chains, {per_layer, layers_per_cube, span});
+                         job.op, chains, {strip_size, per_layer, layers_per_cube, span});
   });
 }
 

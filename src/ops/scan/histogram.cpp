@@ -1,6 +1,7 @@
 #include <cubist/ops/histogram.hpp>
 
 #include <cubist/ops/cube_scan.hpp>
+#include <cubist/ops/reduce.hpp>
 
 #include "ops/scan/stream.hpp"
 #include "support/fail.hpp"
@@ -31,13 +32,13 @@ Vec<unsigned> bins_of(const AnyVec& values, const std::optional<Scale>& scale, c
   }
   const AnyVec x = cast(values, scale->low.type());
   const Vec<bool> inside = (x >= scale->low) & (x <= scale->high);
-  return select(inside, min(cast<unsigned>((x - scale->low) * scale->bins_per_unit), bins - 1), none);
+  return select(inside, min(cast<unsigned>(cast<int>((x - scale->low) * scale->bins_per_unit)), bins - 1), none);
 }
 
-/// A cube counts in `counters` of its own, unless that is 0.
+/// A cube counts in `counters` of its own. If that is 0, a cube of one unit has its own row of `totals`, and any other
+/// shares the one row.
 void count_bins(const Reader& in, const Axes& all, Index span, const std::optional<Scale>& scale, unsigned counters,
-                Slice<Any> totals) {
-  const U32 bins = cast<unsigned>(totals.size());
+                U32 bins, Slice<Any> totals) {
   std::optional<CubeHistogram> own;
   if (counters > 0) own.emplace(counters);
   each_vector(in, all, span, [&](const AnyVec& values) {
@@ -45,8 +46,14 @@ void count_bins(const Reader& in, const Axes& all, Index span, const std::option
     for (unsigned i = 0; i < chosen.width(); ++i) {
       if (own) {
         own->add(chosen[i]);
-      } else {
-        if_ (chosen[i] < bins) atomic_add(totals, chosen[i], 1);
+        continue;
+      }
+      if_ (chosen[i] < bins) {
+        if (cube_dim() == 1) {
+          totals[cube_pos() * bins + chosen[i]] += 1;
+        } else {
+          atomic_add(totals, chosen[i], 1);
+        }
       }
     }
   });
@@ -94,9 +101,12 @@ void run(const char* op, const Queue& queue, const Expression& input, const std:
   const Group all = plan.group(all_axes);
   const unsigned width = stream_width(plan, all, std::min(plan.best_width(device), 16U));
   const unsigned counters = elements < bins ? 0 : counters_for(device, bins);
-  const Spans spans(device, elements, histogram_spans, std::int64_t{4} * counters);
+  const Spans spans(device, elements, histogram_spans, 4 * (is_gpu_shaped(device) ? counters : bins));
+  const bool has_rows = counters == 0 && spans.units == 1 && spans.count > 1;
+  const AnyTensor rows = has_rows ? zeros(queue, DType::U32, {spans.count, bins}) : AnyTensor();
   launch<count_bins>(queue, spans.grid(), plan.reader(source, all, width), plan.axes(all), spans.size, scale, counters,
-                     totals);
+                     bins, has_rows ? rows.buffer() : totals);
+  if (has_rows) sum(queue, rows, 0, out);
 }
 
 Tensor<std::int64_t> new_counts(const char* op, const Queue& queue, std::int64_t bins) {

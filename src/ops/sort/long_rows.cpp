@@ -37,6 +37,9 @@ struct Tile {
         offset(in_row * tiles.size),
         count(cast<unsigned>(min(tiles.length - offset, tiles.size))) {}
 
+  /// Its place for a digit in an array of [row][radix][tile].
+  Index counter(const Tiles& tiles, const U32& digit) const { return (row * radix + digit) * tiles.per_row + in_row; }
+
   Index row, in_row, row_start, offset;
   U32 count;
 };
@@ -95,9 +98,7 @@ void count_digits(Slice<const Any> keys, KeyOrder order, const Tiles& tiles, U32
   }
   if (adds) return histogram.add_to(counts.slice(tile.row * (digits * radix)));
   const Slice<const unsigned> own = histogram.counts();
-  spread(radix, [&](const U32& digit) {
-    counts[(tile.row * radix + digit) * tiles.per_row + tile.in_row] = cast(own[digit], counts.type());
-  });
+  spread(radix, [&](const U32& digit) { counts[tile.counter(tiles, digit)] = cast(own[digit], counts.type()); });
 }
 
 /// The sum of a digit's counts in the tiles before `number`, and of what the first of its row started from.
@@ -187,7 +188,7 @@ void scatter_tiles(const Pass& pass, const Tiles& tiles, unsigned items, Slice<c
       }
       publish(digit, (start + count_of(digit)) | board->complete());
     } else {
-      start = starts[(tile.row * radix + digit) * tiles.per_row + tile.in_row];
+      start = starts[tile.counter(tiles, digit)];
     }
     shifts[digit] = cast(tile.row_start + cast<Index>(start) - ranked.starts[digit], shifts.type());
   });
@@ -205,25 +206,14 @@ void scatter_tiles(const Pass& pass, const Tiles& tiles, unsigned items, Slice<c
   }
 }
 
-/// The same in a cube of one unit. With no `starts`, a tile is a whole row, and counts its own keys.
-void scatter_alone(const Pass& pass, const Tiles& tiles, const std::optional<Slice<const Any>>& starts) {
+/// The same in a cube of one unit.
+void scatter_alone(const Pass& pass, const Tiles& tiles, Slice<const Any> starts) {
   const auto no_bounds_checks = unchecked();
   const Tile tile(tiles, cube_pos());
   if_ (tile.row >= tiles.rows) return;
   const Index first = tile.row_start + tile.offset;
-  const Slice<Any> next = local(starts ? starts->type() : DType::U32, radix);
-  for (const U32 digit : range(radix).never_unroll()) {
-    next[digit] = starts ? (*starts)[(tile.row * radix + digit) * tiles.per_row + tile.in_row] : cast(0, next.type());
-  }
-  if (!starts) {
-    for (const Index i : range(Index(tile.count))) next[pass.digit_of(pass.keys[first + i])] += 1;
-    Any start = cast(0, next.type());
-    for (const U32 digit : range(radix).never_unroll()) {
-      const Any count = next[digit];
-      next[digit] = start;
-      start += count;
-    }
-  }
+  const Slice<Any> next = local(starts.type(), radix);
+  for (const U32 digit : range(radix).never_unroll()) next[digit] = starts[tile.counter(tiles, digit)];
   for (const Index i : range(Index(tile.count))) {
     const Any key = pass.keys[first + i];
     const Index place = tile.row_start + cast<Index>(next[pass.digit_of(key)]++);
@@ -261,7 +251,6 @@ public:
     const Tiles tiles{task_.rows(), task_.length(), per_row_, size_};
     const Grid grid = grid_of(device_, task_.rows() * per_row_, units_);
     if (board_) return launch<scatter_tiles>(queue, grid, pass, tiles, items_, starts_, board_);
-    if (units_ == 1 && per_row_ == 1) return launch<scatter_alone>(queue, grid, pass, tiles, std::nullopt);
 
     const AnyTensor starts = empty(queue, count_type_, {task_.rows(), radix * per_row_});
     launch<count_digits>(queue, grid, pass.keys, pass.order, tiles, pass.digit, 1, false, starts.buffer());

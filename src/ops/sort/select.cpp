@@ -10,10 +10,10 @@ using namespace scanning;
 
 constexpr unsigned select_items = 8;
 /// A part is long enough for a cube to be worth starting, and short enough to stay in a cache between its passes.
-constexpr unsigned gpu_part = 8192;
+constexpr std::int64_t gpu_part = 8192;
 constexpr std::int64_t cpu_part = 65536;
-/// Up to this k, one unit keeps a sorted list.
-constexpr unsigned longest_list = 128;
+/// How many keys a unit that works alone keeps at most.
+constexpr std::int64_t list_size = 8192;
 
 /// A cube's part of a row. They differ in length by one at most.
 struct Part {
@@ -122,45 +122,103 @@ void select_by_digits(const Strided& task, Index parts, U32 k) {
   });
 }
 
-/// In a cube of one unit. Once the list is full, few vectors have a key that gets into it.
-void select_by_insertion(const Strided& task, Index parts, U32 k, unsigned width) {
+/// Keys that may be among the first k, in their order, in the memory of one unit.
+class Candidates {
+public:
+  Candidates(KeyOrder order, const U32& k)
+      : order_(order), k_(k), keys_(local(order.wide_type(), list_size + cpu_width)) {}
+
+  const U32& count() const { return count_; }
+  U32 position(const U32& i) const { return positions_[i]; }
+
+  /// Adds the keys from `first` on. Only vectors may have come before.
+  void add(const AnyVec& keys, const U32& first) {
+    std::vector<U32> counting;
+    for (unsigned i = 0; i < keys.width(); ++i) counting.emplace_back(i);
+    vectorized(keys_, keys.width())[count_ / keys.width()] = keys;
+    vectorized(positions_, keys.width())[count_ / keys.width()] = concat(counting) + first;
+    count_ += keys.width();
+  }
+
+  /// Adds those that might displace one that `prune` kept. Soon, few vectors have any.
+  void offer(const AnyVec& keys, const U32& first) {
+    if_ (least(keys) < bound_) {
+      for (unsigned i = 0; i < keys.width(); ++i) put(keys[i], first + i, keys[i] < bound_);
+    }
+  }
+
+  /// Keeps k. It finds their bound bit by bit, by counting in vectors.
+  void prune() {
+    const Any zero = cast(0, keys_.type());
+    vectorized(keys_.slice(count_), cpu_width)[0] = splat(~zero, cpu_width);
+    bound_ = zero;
+    U32 below = 0;
+    Any bit = (zero + 1) << (order_.digits() * digit_bits - 1);
+    while_ ((bit != 0) & (below != k_)) {
+      AnyVec counts = splat(zero, cpu_width);
+      for (const U32 i : range((count_ + (cpu_width - 1)) / cpu_width)) {
+        counts += cast(vectorized(keys_, cpu_width)[i] < (bound_ | bit), zero.type());
+      }
+      const U32 count = cast<unsigned>(vector_sum(counts));
+      bound_ = select(count <= k_, bound_ | bit, bound_);
+      below = select(count <= k_, count, below);
+      bit >>= 1;
+    }
+    const U32 end = count_;
+    count_ = 0;
+    for (const U32 i : range(end)) {
+      const Any key = keys_[i];
+      const Bool takes_tie = (key == bound_) & (below < k_);
+      below += cast<unsigned>(takes_tie);
+      put(key, position(i), (key < bound_) | takes_tie);
+    }
+  }
+
+private:
+  static Any least(const AnyVec& values) {
+    const unsigned half = values.width() / 2;
+    if (half == 0) return values[0];
+    const AnyVec low = extract(values, 0, half);
+    return least(min(low, extract(values, half, half)));
+  }
+
+  void put(const Any& key, const U32& position, const Bool& keep) {
+    keys_[count_] = key;
+    positions_[count_] = position;
+    count_ += cast<unsigned>(keep);
+  }
+
+  KeyOrder order_;
+  U32 k_;
+  Slice<Any> keys_;
+  Slice<unsigned> positions_ = local<unsigned>(list_size + cpu_width);
+  U32 count_;
+  Any bound_ = cast(0, keys_.type());
+};
+
+/// In a cube of one unit, which lists up to `limit` candidates before it prunes them.
+void select_by_pruning(const Strided& task, Index parts, U32 k, U32 limit) {
   const auto no_bounds_checks = unchecked();
   const Part part(task, parts);
   if_ (part.number >= task.rows.count()) return;
-  const Slice<Any> keys = local(task.order.wide_type(), longest_list);
-  const Slice<unsigned> positions = local<unsigned>(longest_list);
-  const auto key_at = [&](const U32& position) { return task.order(task.keys[part.row, part.first + position]); };
-  const auto insert = [&](const U32& position, U32 place) {
-    const Any key = key_at(position);
-    while_ (place > 0) {
-      if_ (keys[place - 1] <= key) break;
-      keys[place] = keys[place - 1];
-      positions[place] = positions[place - 1];
-      --place;
+  const auto keys_at = [&](const U32& i, unsigned width) { return task.ordered(part.row, part.first + i, width); };
+  Candidates list(task.order, k);
+  U32 next = min(part.count, limit);
+  for (const U32 i : range(0U, next / cpu_width * cpu_width, cpu_width)) list.add(keys_at(i, cpu_width), i);
+  for (const U32 i : range(list.count(), next)) list.add(keys_at(i, 1), i);
+  while_ (true) {
+    list.prune();
+    if_ (next == part.count) break;
+    while_ ((next + cpu_width <= part.count) & (list.count() + cpu_width <= limit)) {
+      list.offer(keys_at(next, cpu_width), next);
+      next += cpu_width;
     }
-    keys[place] = key;
-    positions[place] = position;
-  };
-  const auto offer = [&](const U32& first, const U32& end) {
-    for (const U32 position : range(first, end).never_unroll()) {
-      if_ (key_at(position) < keys[k - 1]) insert(position, k - 1);
+    while_ ((next < part.count) & (part.count - next < cpu_width) & (list.count() < limit)) {
+      list.offer(keys_at(next, 1), next);
+      ++next;
     }
-  };
-
-  for (const U32 position : range(k)) insert(position, position);
-  const U32 whole = part.count - (part.count - k) % width;
-  for (const U32 first : range(k, whole, width)) {
-    const AnyVec next = task.order(load_run(task.keys.data, task.keys.position(part.row, part.first + first), width));
-    const std::function<Any(const AnyVec&)> least_of = [&](const AnyVec& values) -> Any {
-      const unsigned half = values.width() / 2;
-      if (half == 0) return values[0];
-      const AnyVec low = extract(values, 0, half);
-      return least_of(min(low, extract(values, half, half)));
-    };
-    if_ (least_of(next) < keys[k - 1]) offer(first, first + width);
   }
-  offer(whole, part.count);
-  for (const U32 place : range(k)) task.move(part.row, part.first + positions[place], part.in_row * k + place);
+  for (const U32 i : range(k)) task.move(part.row, part.first + list.position(i), part.in_row * k + i);
 }
 
 }  // namespace
@@ -170,36 +228,28 @@ bool try_selection(const Task& task) {
   const std::int64_t length = task.length();
   const std::int64_t k = task.kept();
   const bool in_cubes = ranks_in_cubes(device);
-  if (length < 4 * k || (in_cubes && length <= 4 * tiny_row) || length <= 16 || k >> 26 != 0) return false;
+  const bool keeps_a_list = !is_gpu_shaped(device) && 2 * k <= list_size;
+  if (length < (keeps_a_list ? 2 : 4) * k || length <= (in_cubes ? 256 : 32) || k >> 26 != 0) return false;
 
   const std::int64_t processors = device.properties().processors;
-  const std::int64_t shortest = std::max(device.properties().is_gpu || in_cubes ? gpu_part : cpu_part, 8 * k);
-  std::int64_t parts = std::max<std::int64_t>(length / shortest, 1);
-  const bool keeps_a_list = !is_gpu_shaped(device) && k <= longest_list && length >= k * k / 4;
+  std::int64_t parts = std::max<std::int64_t>(length / std::max(is_gpu_shaped(device) ? gpu_part : cpu_part, 8 * k), 1);
   // The longer a list has been kept, the fewer keys get into it.
-  if (keeps_a_list) parts = std::min(parts, std::max(ceil_div(4 * processors, task.rows()), (length >> 30) + 1));
+  if (keeps_a_list) parts = std::min(parts, std::max(ceil_div(2 * processors, task.rows()), (length >> 30) + 1));
   // A few cubes would take longer over a large k than the whole device takes to sort.
   if (in_cubes && length / parts > 16 * gpu_part && 4 * task.rows() * parts < processors) return false;
 
-  const bool is_final = keeps_a_list && parts == 1;
-  const auto candidates = [&](DType type) { return task.packed(type, parts * k); };
-  const Task step = is_final ? task : Task{task.queue,
-                                           task.order,
-                                           task.axis,
-                                           task.keys,
-                                           task.values,
-                                           candidates(task.keys.type()),
-                                           candidates(task.value_type())};
+  const AnyTensor keys = task.packed(task.keys.type(), parts * k);
+  const AnyTensor values = task.packed(task.value_type(), parts * k);
+  const Strided step = strided({task.queue, task.order, task.axis, task.keys, task.values, keys, values});
   if (keeps_a_list) {
-    const unsigned width = task.keys.strides()[task.axis] == 1 ? 16 : 1;
-    launch<select_by_insertion>(task.queue, grid_of(device, task.rows() * parts, 1), strided(step), parts, k, width);
+    const std::int64_t limit = std::clamp<std::int64_t>(4 * k, 256, list_size);
+    launch<select_by_pruning>(task.queue, grid_of(device, task.rows() * parts, 1), step, parts, k, limit);
   } else {
-    const unsigned plane = device.properties().plane_size;
-    const unsigned units = !in_cubes ? 1 : length <= 32 * plane ? plane : 8 * plane;
-    launch<select_by_digits>(task.queue, grid_of(device, task.rows() * parts, units), strided(step), parts, k);
+    const std::int64_t plane = device.properties().plane_size;
+    const std::int64_t units = !in_cubes ? 1 : length <= 32 * plane ? plane : 8 * plane;
+    launch<select_by_digits>(task.queue, grid_of(device, task.rows() * parts, units), step, parts, k);
   }
-  if (!is_final)
-    run({task.queue, task.order, task.axis, *step.out_keys, step.out_values, task.out_keys, task.out_values});
+  run({task.queue, task.order, task.axis, keys, values, task.out_keys, task.out_values});
   return true;
 }
 

@@ -4,9 +4,13 @@
 namespace cubist::ops::sorting {
 namespace {
 
+/// Up to this length, comparing each key of a row with each other is the fastest way.
+constexpr std::int64_t tiny_row = 64;
 constexpr unsigned tiny_row_units = 256;
 constexpr unsigned most_short_items = 16;
 constexpr unsigned most_short_planes = 16;
+/// The keys that a cube of one unit can sort within its core's caches.
+constexpr unsigned cpu_row = 16384;
 
 /// A key's place is how many come before it. The cube has a row for each y, and a key for each x.
 void sort_tiny_rows(const Strided& task) {
@@ -64,6 +68,50 @@ void sort_short_rows(const Strided& task, unsigned items) {
   }
 }
 
+/// A radix sort in a cube of one unit. It counts every digit at once, and skips those in which no keys differ.
+void sort_row_alone(const Strided& task) {
+  const auto no_bounds_checks = unchecked();
+  if_ (cube_pos() >= task.rows.count()) return;
+  const Offsets row = task.rows.offsets(cube_pos());
+  const U32 length = cast<unsigned>(task.length);
+  const unsigned digits = task.order.digits();
+  const Slice<Any> keys = local(task.order.wide_type(), cpu_row);
+  const U32 whole = length / cpu_width * cpu_width;
+  for (const U32 i : range(0U, whole, cpu_width)) {
+    vectorized(keys, cpu_width)[i / cpu_width] = task.ordered(row, i, cpu_width);
+  }
+  for (const U32 i : range(whole, length)) keys[i] = task.ordered(row, i, 1)[0];
+
+  const Slice<unsigned> next = local<unsigned>(radix * digits);
+  for (Vec<unsigned>& counters : vectorized(next, radix / 4)) counters = splat<unsigned>(0, radix / 4);
+  const Slice<std::uint16_t> indices = local<std::uint16_t>(2 * cpu_row);
+  Any differences = cast(0, keys.type());
+  for (const U32 i : range(length)) {
+    const Any key = keys[i];
+    differences |= key ^ keys[0];
+    indices[i] = cast<std::uint16_t>(i);
+    for (unsigned d = 0; d < digits; ++d) next[digit_of(key, d * digit_bits) * digits + d] += 1;
+  }
+  Vec<unsigned> start = splat<unsigned>(0, digits);
+  for (Vec<unsigned>& counters : vectorized(next, digits)) {
+    const Vec<unsigned> counts = counters;
+    counters = start;
+    start += counts;
+  }
+
+  // Only the indices move, from one half of their array to the other.
+  U32 from = 0;
+  for (const U32 d : range(digits).never_unroll()) {
+    if_ (digit_of(differences, d * digit_bits) == 0) continue;
+    for (const U32 i : range(length)) {
+      const U16 index = indices[from + i];
+      indices[cpu_row - from + next[digit_of(keys[index], d * digit_bits) * digits + d]++] = index;
+    }
+    from = cpu_row - from;
+  }
+  for (const Index place : range(task.kept)) task.move(row, cast<Index>(indices[from + place]), place);
+}
+
 }  // namespace
 
 bool try_short_rows(const Task& task) {
@@ -73,6 +121,10 @@ bool try_short_rows(const Task& task) {
     const unsigned width = std::max(std::bit_ceil(static_cast<unsigned>(length)), 4U);
     const unsigned height = tiny_row_units / width;
     launch<sort_tiny_rows>(task.queue, grid_of(device, ceil_div(task.rows(), height), {width, height}), strided(task));
+    return true;
+  }
+  if (!is_gpu_shaped(device) && length <= cpu_row) {
+    launch<sort_row_alone>(task.queue, grid_of(device, task.rows(), 1), strided(task));
     return true;
   }
   if (!ranks_in_cubes(device)) return false;

@@ -54,6 +54,13 @@ Strided strided(const Task& task) {
           plan.axes(plan.group(all_axes, 0))};
 }
 
+AnyVec Strided::ordered(const Offsets& row, const Index& index, unsigned width) const {
+  if (!keys.stride) return order(load_run(keys.data, keys.position(row, index), width));
+  std::vector<Any> each;
+  for (unsigned i = 0; i < width; ++i) each.push_back(keys[row, index + i]);
+  return order(concat(each));
+}
+
 Any Strided::value(const Offsets& row, const Index& index) const {
   const DType type = out_values->data.type();
   return values ? cast((*values)[row, index], type) : cast(index, type);

@@ -47,6 +47,8 @@ struct Rows {
 
 /// A task as a kernel's argument, for tensors of any layout.
 struct Strided {
+  /// The `radix_key`s of `width` keys from `index` on.
+  AnyVec ordered(const Offsets& row, const Index& index, unsigned width) const;
   /// Of the key at `index` of a row, in the output's type.
   Any value(const Offsets& row, const Index& index) const;
   /// Writes the key at `index` of a row, and its value, to `place` in the outputs.
@@ -64,8 +66,8 @@ struct Strided {
 
 Strided strided(const Task& task);
 
-/// Up to this length, comparing each key of a row with each other is the fastest way.
-inline constexpr std::int64_t tiny_row = 64;
+/// The keys that a cube of one unit takes at once.
+inline constexpr unsigned cpu_width = 16;
 
 /// Chooses among the rest.
 void run(const Task& task);
