@@ -94,6 +94,7 @@ TEST_P(Sort, RowsOfEachLength) {
   sorting.check({1, 70}, 0, DType::F32);
   sorting.check({3, 700}, 1, DType::F32);
   sorting.check({5, 2, 7}, 1, DType::I32);
+  sorting.check({9, 64}, 1, DType::F32);
   sorting.check({300}, 0, DType::F64);
   sorting.check({8500}, 0, DType::U8);
   sorting.check({on_check() ? 8200 : 70001}, 0, DType::F32);

@@ -15,6 +15,8 @@ using namespace scanning;
 
 constexpr unsigned compact_items = 16;
 constexpr unsigned compact_spans = 32;
+/// It divides a span.
+constexpr unsigned cpu_block = 1024;
 
 void count_chosen(const Reader& mask, const Axes& all, Index span, Slice<unsigned> counts) {
   U32 count = 0;
@@ -72,21 +74,31 @@ void write_chosen(const Reader& mask, const Axes& all, Index span, const std::op
   if_ ((end == all.count()) & (unit_pos() == 0)) (*total)[0] = cast(next, total->type());
 }
 
-/// The same in a cube of one unit, without a branch on the mask: each element is written where the next chosen one
-/// will be, until the last of those.
+/// The same in a cube of one unit, which lists the chosen positions of a block without a branch on the mask.
 void write_chosen_alone(const Reader& mask, const Axes& all, Index span, Slice<const unsigned> counts, const Sink& sink,
                         const std::optional<Slice<Any>>& total) {
   const auto no_bounds_checks = unchecked();
   Index next = 0;
   for (const Index i : range(cube_pos())) next += counts[i];
   const Index end = next + counts[cube_pos()];
-  const Index limit = min(end, sink.capacity);
-  Index position = cube_pos() * span;
-  while_ (next < limit) {
-    const Offsets at = all.offsets(position);
-    sink.put(next, sink.columns.load(at, 1));
-    next += cast<Index>(cast<bool>(mask.read_one(at)));
-    ++position;
+  const Slice<unsigned> list = local<unsigned>(cpu_block);
+  for (const Index block : range(cube_pos() * span, min(cube_pos() * span + span, all.count()), cpu_block)) {
+    if_ (next >= min(end, sink.capacity)) break;
+    U32 listed = 0;
+    in_batches(cast<unsigned>(min(all.count() - block, cpu_block)), [&](const U32& first, unsigned size) {
+      std::vector<U32> chosen;
+      for (unsigned i = 0; i < size; ++i) {
+        chosen.push_back(cast<unsigned>(cast<bool>(mask.read_one(all.offsets(block + first + i)))));
+      }
+      for (unsigned i = 0; i < size; ++i) {
+        list[listed] = first + i;
+        listed += chosen[i];
+      }
+    });
+    for (const Index i : range(min(Index(listed), sink.capacity - next))) {
+      sink.put(next + i, sink.columns.load(all.offsets(block + list[i]), 1));
+    }
+    next += listed;
   }
   if (!total) return;
   if_ (cube_pos() == cube_count() - 1) (*total)[0] = cast(end, total->type());

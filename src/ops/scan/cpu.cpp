@@ -54,7 +54,8 @@ struct Strips {
   Index size;
   Index per_layer;
   Index layers_per_cube;
-  Index span;  ///< The steps down in a segment.
+  unsigned few_columns = 0;  ///< How many there are, if their totals fit in registers.
+  Index span;                ///< The steps down in a segment.
 };
 
 /// Each cube scans one segment of one strip of `inner`, in a few layers of `outer`.
@@ -67,9 +68,15 @@ void scan_columns(const Reader& in, const Writer& out, const Axes& outer, const 
   const Index first_layer = rest / chains.segments * strips.layers_per_cube;
   const Index count = min(inner.count() - first, strips.size);
   const Index whole = count / width * width;
-  const Slice<Any> carries = local(op.type(), longest_strip);
+  const Slice<Any> carries = local(op.type(), strips.few_columns > 0 ? strips.few_columns : longest_strip);
   const auto each_column = [&](const std::function<void(const Index&, AnyVec&, unsigned)>& visit) {
     const auto no_bounds_checks = unchecked();
+    for (unsigned i = 0; i < strips.few_columns; ++i) {
+      AnyVec carry = carries[i];
+      visit(i, carry, 1);
+      carries[i] = carry[0];
+    }
+    if (strips.few_columns > 0) return;
     for (const Index i : range(0, whole, width)) visit(first + i, vectorized(carries, width)[i / width], width);
     if (width == 1) return;
     for (const Index i : range(whole, count)) visit(first + i, vectorized(carries, 1)[i], 1);
@@ -139,7 +146,8 @@ void scan_cpu_columns(const Job& job) {
   const Group across = job.across();
   const Group outer = across.without(across.rank() - 1);
   const Group inner = across.part(across.rank() - 1, across.rank());
-  const unsigned width = width_for(job, inner);
+  const unsigned few_columns = inner.count() < 8 ? static_cast<unsigned>(inner.count()) : 0;
+  const unsigned width = few_columns > 0 ? 1 : width_for(job, inner);
   const std::int64_t wanted = ceil_div(job.queue.device().properties().processors, outer.count());
   const std::int64_t strip_size = std::clamp(ceil_div(inner.count(), wanted * 64) * 64, shortest_strip, longest_strip);
   const std::int64_t per_layer = ceil_div(inner.count(), strip_size);
@@ -150,7 +158,7 @@ void scan_cpu_columns(const Job& job) {
   run_in_passes(job, across.count(), segments, [&](const Chains& chains) {
     launch<scan_columns>(job.queue, grid_of(job.queue.device(), cubes, 1), plan.reader(job.source, inner, width),
                          plan.writer(job.out, inner, width), plan.axes(outer), plan.axes(inner), plan.axes(job.along()),
-                         job.op, chains, {strip_size, per_layer, layers_per_cube, span});
+                         job.op, chains, {strip_size, per_layer, layers_per_cube, few_columns, span});
   });
 }
 

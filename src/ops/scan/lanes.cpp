@@ -54,4 +54,11 @@ void spread(unsigned count, const std::function<void(const U32&)>& body) {
   if_ (unit_pos() < count - whole) body(whole + unit_pos());
 }
 
+void in_batches(const U32& count, const std::function<void(const U32&, unsigned)>& body) {
+  constexpr unsigned size = 8;
+  const U32 whole = count / size * size;
+  for (const U32 first : range(0U, whole, size)) body(first, size);
+  for (const U32 first : range(whole, count).never_unroll()) body(first, 1);
+}
+
 }  // namespace cubist::ops::scanning

@@ -39,4 +39,8 @@ void sync_lanes();
 /// Runs `body(i)` for each `i` below the comptime `count`, spread over the cube's units.
 void spread(unsigned count, const std::function<void(const U32&)>& body);
 
+/// Runs `body(first, size)` over `count` items in one unit: in batches of a comptime size, and then one by one. A body
+/// that loads a whole batch before it stores keeps a CPU's loads from waiting on the stores' addresses.
+void in_batches(const U32& count, const std::function<void(const U32&, unsigned)>& body);
+
 }  // namespace cubist::ops::scanning

@@ -9,6 +9,7 @@
 namespace cubist::ops::sorting {
 namespace {
 
+using scanning::in_batches;
 using scanning::spread;
 
 constexpr unsigned tile_planes = 8;
@@ -81,7 +82,7 @@ void count_digits(Slice<const Any> keys, KeyOrder order, const Tiles& tiles, U32
   const Tile tile(tiles, cube_pos());
   if_ (tile.row >= tiles.rows) return;
   const CubeHistogram histogram(digits * radix);
-  const unsigned items = cube_dim() == 1 ? 1 : count_items;
+  const unsigned items = cube_dim() == 1 ? count_items / 2 : count_items;
   const auto count = [&](const Any& key) {
     const Any ordered = order(key);
     for (unsigned d = 0; d < digits; ++d) histogram.add(digit_of(ordered, (first_digit + d) * digit_bits) + d * radix);
@@ -214,12 +215,18 @@ void scatter_alone(const Pass& pass, const Tiles& tiles, Slice<const Any> starts
   const Index first = tile.row_start + tile.offset;
   const Slice<Any> next = local(starts.type(), radix);
   for (const U32 digit : range(radix).never_unroll()) next[digit] = starts[tile.counter(tiles, digit)];
-  for (const Index i : range(Index(tile.count))) {
-    const Any key = pass.keys[first + i];
-    const Index place = tile.row_start + cast<Index>(next[pass.digit_of(key)]++);
-    if (pass.out_keys) (*pass.out_keys)[place] = key;
-    if (pass.out_values) (*pass.out_values)[place] = cast(pass.value(tile, i), pass.out_values->type());
-  }
+  in_batches(tile.count, [&](const U32& done, unsigned size) {
+    const AnyVec keys = load_run(pass.keys, first + done, size);
+    const Vec<unsigned> digits = cast<unsigned>(pass.order(keys) >> (pass.digit * digit_bits)) & (radix - 1);
+    std::vector<Any> values;
+    std::vector<Index> places;
+    for (unsigned i = 0; i < size && pass.out_values; ++i) values.push_back(pass.value(tile, Index(done) + i));
+    for (unsigned i = 0; i < size; ++i) places.push_back(tile.row_start + cast<Index>(next[digits[i]]++));
+    for (unsigned i = 0; i < size; ++i) {
+      if (pass.out_keys) (*pass.out_keys)[places[i]] = keys[i];
+      if (pass.out_values) (*pass.out_values)[places[i]] = cast(values[i], pass.out_values->type());
+    }
+  });
 }
 
 AnyBuffer elements_of(const AnyTensor& packed) { return packed.buffer().slice(packed.offset(), packed.size()); }

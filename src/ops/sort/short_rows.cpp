@@ -1,8 +1,11 @@
 // Sorts of rows that fit in a cube. They work out where each key goes, and then move it and its value once.
+#include "ops/scan/lanes.hpp"
 #include "ops/sort/task.hpp"
 
 namespace cubist::ops::sorting {
 namespace {
+
+using scanning::in_batches;
 
 /// Up to this length, comparing each key of a row with each other is the fastest way.
 constexpr std::int64_t tiny_row = 64;
@@ -24,13 +27,33 @@ void sort_tiny_rows(const Strided& task) {
   // The padding is the greatest key, and comes last among equals.
   Any key = ~cast(0, task.order.wide_type());
   if_ (exists) key = task.order(task.keys[row, index]);
-  const Slice<Any> keys = shared(key.type(), cube_dim());
-  keys[unit_pos()] = key;
+  // With its index below it, a short key has no equal. A CPU compares signed numbers sooner.
+  const bool is_unique = task.order.digits() < 4;
+  const Any top_bit = (cast(1, key.type()) << (8 * element_bytes(key.type()) - 1));
+  const Any own =
+      cast((is_unique ? key << digit_bits | index : key) ^ top_bit, key.type() == DType::U64 ? DType::I64 : DType::I32);
+  const U32 first = unit_pos(Axis::Y) * width;
+  const Slice<Any> keys = shared(own.type(), cube_dim());
+  const auto count = [&](const std::function<Bool(const Any&, unsigned)>& counts) {
+    U32 sum = 0;
+    for (unsigned i = 0; i < width; ++i) sum += cast<unsigned>(counts(keys[first + i], i));
+    return sum;
+  };
+  const auto count_equals = [&] {
+    return count([&](const Any& other, unsigned i) { return (other == own) & (i < index); });
+  };
+  keys[unit_pos()] = own;
+  const Slice<unsigned> claims = shared<unsigned>(cube_dim());
+  const bool expects_no_ties = !is_unique && width > 16;
+  if (expects_no_ties) claims[unit_pos()] = 0;
   sync_cube();
-  U32 place = 0;
-  for (unsigned i = 0; i < width; ++i) {
-    const Any other = keys[unit_pos(Axis::Y) * width + i];
-    place += cast<unsigned>((other < key) | ((other == key) & (i < index)));
+  U32 place = count([&](const Any& other, unsigned /*i*/) { return other < own; });
+  if (expects_no_ties) {
+    if_ (exists) atomic_add(claims, first + place, 1, Order::Relaxed, Scope::Cube);
+    sync_cube();
+    if_ (claims[first + place] > 1) place += count_equals();
+  } else if (!is_unique) {
+    place += count_equals();
   }
   if_ (exists & (place < task.kept)) task.move(row, index, place);
 }
@@ -86,12 +109,16 @@ void sort_row_alone(const Strided& task) {
   for (Vec<unsigned>& counters : vectorized(next, radix / 4)) counters = splat<unsigned>(0, radix / 4);
   const Slice<std::uint16_t> indices = local<std::uint16_t>(2 * cpu_row);
   Any differences = cast(0, keys.type());
-  for (const U32 i : range(length)) {
-    const Any key = keys[i];
-    differences |= key ^ keys[0];
-    indices[i] = cast<std::uint16_t>(i);
-    for (unsigned d = 0; d < digits; ++d) next[digit_of(key, d * digit_bits) * digits + d] += 1;
-  }
+  const Any first_key = keys[0];
+  in_batches(length, [&](const U32& first, unsigned size) {
+    std::vector<Any> batch;
+    for (unsigned i = 0; i < size; ++i) batch.push_back(keys[first + i]);
+    for (unsigned i = 0; i < size; ++i) {
+      differences |= batch[i] ^ first_key;
+      indices[first + i] = cast<std::uint16_t>(first + i);
+      for (unsigned d = 0; d < digits; ++d) next[digit_of(batch[i], d * digit_bits) * digits + d] += 1;
+    }
+  });
   Vec<unsigned> start = splat<unsigned>(0, digits);
   for (Vec<unsigned>& counters : vectorized(next, digits)) {
     const Vec<unsigned> counts = counters;
@@ -103,10 +130,16 @@ void sort_row_alone(const Strided& task) {
   U32 from = 0;
   for (const U32 d : range(digits).never_unroll()) {
     if_ (digit_of(differences, d * digit_bits) == 0) continue;
-    for (const U32 i : range(length)) {
-      const U16 index = indices[from + i];
-      indices[cpu_row - from + next[digit_of(keys[index], d * digit_bits) * digits + d]++] = index;
-    }
+    in_batches(length, [&](const U32& first, unsigned size) {
+      std::vector<U16> batch;
+      std::vector<U32> places;
+      for (unsigned i = 0; i < size; ++i) {
+        batch.push_back(indices[from + first + i]);
+        places.push_back(digit_of(keys[batch[i]], d * digit_bits));
+      }
+      for (U32& place : places) place = next[place * digits + d]++;
+      for (unsigned i = 0; i < size; ++i) indices[cpu_row - from + places[i]] = batch[i];
+    });
     from = cpu_row - from;
   }
   for (const Index place : range(task.kept)) task.move(row, cast<Index>(indices[from + place]), place);
