@@ -13,25 +13,30 @@ using lang::Opcode;
 
 constexpr std::int64_t granule = 16;
 
-void require_mappable(const AnyTensor& tensor) {
+/// Empty if there is none.
+std::string layout_fault(const AnyTensor& tensor) {
   const auto size = static_cast<std::int64_t>(element_bytes(tensor.type()));
   const std::size_t last = tensor.rank() - 1;
-  if (tensor.size() == 0) fail("a tensor map needs some elements, but the shape is {}", tensor.shape().text());
+  if (tensor.size() == 0)
+    return fmt::format("a tensor map needs some elements, but the shape is {}", tensor.shape().text());
   if (tensor.strides()[last] != 1 && tensor.shape()[last] != 1) {
-    fail("a tensor map needs a contiguous last axis, but the strides are {}", tensor.strides().text());
+    return fmt::format("a tensor map needs a contiguous last axis, but the strides are {}", tensor.strides().text());
   }
   for (std::size_t axis = 0; axis <= last; ++axis) {
     if (tensor.shape()[axis] > std::int64_t{1} << 31) {
-      fail("a tensor map has extents of up to 2^31, but the shape is {}", tensor.shape().text());
+      return fmt::format("a tensor map has extents of up to 2^31, but the shape is {}", tensor.shape().text());
     }
     const std::int64_t stride = tensor.strides()[axis] * size;
     if (axis == last || tensor.shape()[axis] == 1 || (stride >= 0 && stride % granule == 0)) continue;
-    fail("a tensor map needs strides that are multiples of 16 bytes and not negative, but axis {} has {} bytes", axis,
-         stride);
+    return fmt::format(
+        "a tensor map needs strides that are multiples of 16 bytes and not negative, but axis {} has {} bytes", axis,
+        stride);
   }
   if (const auto past = (tensor.buffer().memory().address + tensor.offset() * size) % granule; past != 0) {
-    fail("a tensor map needs a tensor that starts at a multiple of 16 bytes, but this is {} past one", past);
+    return fmt::format("a tensor map needs a tensor that starts at a multiple of 16 bytes, but this is {} past one",
+                       past);
   }
+  return {};
 }
 
 void require_length(const Dims& list, std::size_t length, std::string_view what) {
@@ -115,7 +120,7 @@ TensorMap::TensorMap(const AnyTensor& tensor, const Dims& box, const TensorMapOp
     if (options.swizzled) layout.swizzle = static_cast<std::int64_t>(box[axis] * element_bytes(tensor.type()));
   }
   if (const std::string fault = layout.fault(tensor.type()); !fault.empty()) throw Error(fault);
-  require_mappable(tensor);
+  if (const std::string fault = layout_fault(tensor); !fault.empty()) throw Error(fault);
 
   const auto narrow = [](auto value) { return static_cast<std::int16_t>(value); };
   facts_ = {narrow(tensor.type()),   narrow(rank),         narrow(options.writable), narrow(layout.swizzle),
@@ -131,6 +136,8 @@ TensorMap::TensorMap(const AnyTensor& tensor, const Dims& box, const TensorMapOp
       geometry_[1 + rank + axis] = number(tensor.shape()[axis] == 1 ? granule : tensor.strides()[axis]);
   }
 }
+
+bool TensorMap::accepts(const AnyTensor& tensor) { return layout_fault(tensor).empty(); }
 
 unsigned TensorMap::box(std::size_t axis) const {
   if (axis >= rank()) fail("a tensor map of rank {} has no axis {}", rank(), axis);

@@ -34,6 +34,8 @@ public:
   /// Throws an Error unless the tensor has 1 to 5 axes and some elements, its last axis is contiguous, and its start,
   /// its other strides and the box's rows are multiples of 16 bytes. A box spans at most 256 elements of an axis.
   TensorMap(const AnyTensor& tensor, const Dims& box, const TensorMapOptions& options = {});
+  /// Whether the layout of a tensor of 1 to 5 axes is one that a map takes.
+  static bool accepts(const AnyTensor& tensor);
   /// The steps of the spatial axes are the convolution's strides.
   static TensorMap im2col(const AnyTensor& tensor, const Im2col& windows, const TensorMapOptions& options = {});
 
