@@ -130,17 +130,14 @@ void check(const Queue& q, Cases& cases, const Case& c) {
       matches(q, out, reference(queries.values, keys.values, values.values, count, score), tolerance_for(c.type)));
 }
 
-/// On `check`, in both shapes.
 void check_all(const Queue& q, bool takes_a_sample, std::span<const Case> all) {
-  Cases cases(1);
-  for (const bool gpu_shaped : {true, false}) {
-    const ops::ForceShape shape(gpu_shaped && q.device().properties().target == "check");
-    if (ops::is_gpu_shaped(q.device()) != gpu_shaped) continue;
+  in_each_shape(q, [&] {
+    Cases cases(seed());
     for (std::size_t i = 0; i < all.size(); i += takes_a_sample ? 4 : 1) {
-      SCOPED_TRACE("case " + std::to_string(i) + (gpu_shaped ? " for a GPU" : " for a CPU"));
+      SCOPED_TRACE("case " + std::to_string(i));
       check(q, cases, all[i]);
     }
-  }
+  });
 }
 
 TEST_P(Attention, ManyQueries) {
@@ -168,10 +165,37 @@ TEST_P(Attention, FewQueries) {
   check_all(queue(), takes_a_sample(), all);
 }
 
+TEST_P(Attention, OnMatrixUnits) {
+  if (!features().matrix.contains(DType::F16)) GTEST_SKIP() << GetParam() << " has no matrix units";
+  using enum DType;
+  const Case all[] = {
+      // Where there are warpgroups, they take these.
+      {.sizes = {.group = 2, .queries = 130, .keys = 300, .size = 72}, .type = BF16, .causal = true},
+      {.sizes = {.batch = 2, .queries = 380, .keys = 140, .size = 8}, .type = F16, .causal = true},
+      {.sizes = {.key_heads = 2, .queries = 70, .keys = 390, .size = 32}, .type = F16},
+      {.sizes = {.queries = 65, .keys = 150, .size = 16}, .type = F16, .mask = Mask::Floats, .function = true},
+      {.sizes = {.queries = 66, .keys = 70, .size = 256, .value_size = 136}, .type = BF16},
+      // Planes take these.
+      {.sizes = {.batch = 2, .group = 2, .queries = 70, .keys = 200, .size = 32},
+       .type = F16,
+       .causal = true,
+       .counts = true},
+      {.sizes = {.group = 8, .keys = 600, .size = 40}, .type = BF16, .mask = Mask::Padding},
+      {.sizes = {.queries = 70, .keys = 90, .size = 17},
+       .type = F16,
+       .function = true,
+       .arrangement = Arrangement::Mixed},
+      {.sizes = {.queries = 20, .keys = 70, .size = 256}, .type = F16, .mask = Mask::Bools},
+  };
+  const ops::ForceShape gpu_shaped(true);
+  Cases cases(seed());
+  for (const Case& c : all) check(queue(), cases, c);
+}
+
 TEST_P(Attention, DrawnCases) {
   const bool is_hardware = properties().is_gpu && !takes_a_sample();
   const std::int64_t longest = is_hardware ? 400 : on_check() ? 24 : 120;
-  Cases draw(2);
+  Cases draw(seed() + 1);
   std::vector<Case> all(is_hardware ? 40 : 4);
   for (Case& c : all) {
     c.sizes = {.batch = draw.integer(1, 2),

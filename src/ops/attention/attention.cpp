@@ -86,11 +86,14 @@ void run(const Queue& queue, const AnyTensor& queries, const AnyTensor& keys, co
   if (keys.size() == 0) return evaluate(queue, Expression::scalar(cast(0, out.type())), out);
   const Request request{with_four_axes(queries), with_four_axes(keys), with_four_axes(values), with_four_axes(out),
                         &options};
-  if (!is_gpu_shaped(queue.device()) && request.query_count() >= fewest_queries_for_strips) {
-    attend_in_strips(queue, request);
-  } else {
-    attend_in_teams(queue, request);
+  const DeviceProperties& device = queue.device().properties();
+  if (is_gpu_shaped(queue.device())) {
+    if (suits_warpgroups(request, device)) return attend_in_warpgroups(queue, request);
+    if (suits_planes(request, device)) return attend_in_planes(queue, request);
+  } else if (request.query_count() >= fewest_queries_for_strips) {
+    return attend_in_strips(queue, request);
   }
+  attend_in_teams(queue, request);
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ void for_each_run(const Rows<T>& rows, const Index& row, const U32& column, unsi
   const Access& access = rows.access;
   const unsigned run = std::gcd(width, may_overhang ? std::gcd(access.run, access.size) : access.run);
   const Slice<T>& data = rows.tensor.data();
-  const Index stride = access.is_dense ? Index(1) : rows.tensor.stride(3);
+  const Index stride = rows.column_stride();
   const Index first = row + stride * column;
   for (unsigned i = 0; i < width; i += run) {
     const auto reach = [&] {
@@ -148,6 +148,12 @@ Vec<float> normalizer(const Vec<float>& total) {
 
 Vec<int> counting(const I32& first, unsigned width, int step) {
   return concat(each(width, [&](unsigned i) { return I32(static_cast<int>(i) * step); })) + first;
+}
+
+U32 from_both_ends(const U32& turn, const U32& count) {
+  const U32 half = turn / 2;
+  const U32 from_end = count - 1 - half;
+  return select(turn % 2 == 0, from_end, half);
 }
 
 }  // namespace cubist::ops::attending

@@ -24,6 +24,8 @@ auto each(unsigned count, Make make) {
   return made;
 }
 
+constexpr unsigned round_up(unsigned count, unsigned size) { return (count + size - 1) / size * size; }
+
 /// A checked call, whose tensors all have four axes. None is empty.
 struct Request {
   AnyTensor queries, keys, values, out;
@@ -66,6 +68,7 @@ struct Rows {
     const Index outer = tensor.offset() + tensor.stride(0) * batch;
     return outer + tensor.stride(1) * head;
   }
+  Index column_stride() const { return access.is_dense ? Index(1) : tensor.stride(3); }
   Index row(const Index& start, const I32& position) const {
     const Index stride = tensor.stride(2);
     return start + stride * cast<Index>(position);
@@ -78,6 +81,13 @@ struct Rows {
 AnyVec load(const Rows<const Any>& rows, const Index& row, const U32& column, unsigned width,
             bool may_overhang = false);
 void store(const Rows<Any>& rows, const Index& row, const U32& column, const AnyVec& values, bool may_overhang = false);
+
+/// A query of one head.
+struct Row {
+  U32 head;
+  I32 query;
+  Bool exists;  ///< Otherwise it repeats the last that does.
+};
 
 /// The place of some scores. `query` and `key` have the scores' width, or a width of 1.
 struct Place {
@@ -127,10 +137,19 @@ F32 highest(const Vec<float>& scores);
 Vec<float> normalizer(const Vec<float>& total);
 /// `first`, `first + step`, and so on.
 Vec<int> counting(const I32& first, unsigned width, int step = 1);
+/// An order of `count` tiles of queries: the last, the first, the last but one, and so on. Under a causal limit, each
+/// pair is the same work.
+U32 from_both_ends(const U32& turn, const U32& count);
 
 /// For a CPU and many queries.
 void attend_in_strips(const Queue& queue, const Request& request);
 /// For few queries on any device, and for many on a GPU with no matrix unit.
 void attend_in_teams(const Queue& queue, const Request& request);
+/// For matrix units.
+bool suits_planes(const Request& request, const DeviceProperties& device);
+void attend_in_planes(const Queue& queue, const Request& request);
+/// For Hopper's, and many queries.
+bool suits_warpgroups(const Request& request, const DeviceProperties& device);
+void attend_in_warpgroups(const Queue& queue, const Request& request);
 
 }  // namespace cubist::ops::attending

@@ -6,13 +6,6 @@
 
 namespace cubist::ops::attending {
 
-/// A query of one head.
-struct Row {
-  U32 head;
-  I32 query;
-  Bool exists;  ///< Otherwise it repeats the last that does.
-};
-
 /// A cube's part: some of the rows that share a head of keys, where a query's heads are neighbours, and some keys.
 struct Part {
   U32 batch, key_head, split;

@@ -93,14 +93,15 @@ private:
     }
   }
 
-  /// `sums[i] += lanes[n] * scalars[n * along + i * across]`, for each n below `depth`.
-  static void multiply(std::vector<Vec<float>>& sums, const Slice<Vec<float>>& lanes, const Slice<float>& scalars,
-                       const U32& depth, unsigned along, unsigned across) {
+  /// `sums[i] += lanes[first_lanes + n] * scalars[first_scalar + n * along + i * across]`, for each n below `depth`.
+  static void multiply(std::vector<Vec<float>>& sums, const Slice<Vec<float>>& lanes, const U32& first_lanes,
+                       const Slice<float>& scalars, const U32& first_scalar, const U32& depth, unsigned along,
+                       unsigned across) {
     const auto no_bounds_checks = unchecked();
     for (auto n : range(depth)) {
-      const Vec<float> factor = lanes[n];
-      const Slice<float> first = scalars.slice(n * along);
-      for (unsigned i = 0; i < sums.size(); ++i) sums[i] = fma(factor, first[i * across], sums[i]);
+      const Vec<float> factor = lanes[first_lanes + n];
+      const U32 at = first_scalar + n * along;
+      for (unsigned i = 0; i < sums.size(); ++i) sums[i] = fma(factor, scalars[at + i * across], sums[i]);
     }
   }
 
@@ -113,8 +114,7 @@ private:
     Vec<float> peak = peaks_[strip];
     for (auto first : range(0U, count, shape_.tile)) {
       auto scores = each(shape_.tile, [&](unsigned) { return all(0); });
-      const Slice<Vec<float>> lanes = unchecked([&] { return queries_.slice(strip * size); });
-      multiply(scores, lanes, unchecked([&] { return keys_.slice(first * pitch); }), size, 1, pitch);
+      multiply(scores, queries_, strip * size, keys_, first * pitch, size, 1, pitch);
       const I32 key = first_key + cast<int>(first);
       for (unsigned i = 0; i < shape_.tile; ++i) {
         scores[i] = problem_.adjusted(scores[i], {batch_, head_, queries, splat(key + i, 1), key_count_});
@@ -146,10 +146,10 @@ private:
 
     const unsigned size = problem_.values.size(), rest = size % shape_.tile;
     const auto add_columns = [&](const U32& first, unsigned columns) {
-      const Slice<Vec<float>> kept = sums_.slice(strip * size + first);
-      auto sums = each(columns, [&](unsigned i) { return kept[i] * decay; });
-      multiply(sums, weights_, values_.slice(first), count, pitch_of(size), 1);
-      for (unsigned i = 0; i < columns; ++i) kept[i] = sums[i];
+      const U32 kept = strip * size + first;
+      auto sums = each(columns, [&](unsigned i) { return sums_[kept + i] * decay; });
+      multiply(sums, weights_, 0, values_, first, count, pitch_of(size), 1);
+      for (unsigned i = 0; i < columns; ++i) sums_[kept + i] = sums[i];
     };
     for (auto first : range(0U, size - rest, shape_.tile).never_unroll()) add_columns(first, shape_.tile);
     if (rest > 0) add_columns(size - rest, rest);
@@ -183,10 +183,7 @@ void attention_strips(const Problem& problem, StripShape shape, U32 strips, U32 
   const Index heads = problem.queries.tensor.shape(1);
   const Index batch = whole_head / heads;
   if_ (batch >= problem.batch_count()) return;
-  // Neighbouring cubes take one of the first queries and one of the last, so that any run of them has an even load.
-  const U32 turn = cast<unsigned>(cube_pos() % cubes_for_head);
-  const U32 from_end = cubes_for_head - 1 - turn / 2;
-  const U32 first_strip = select(turn % 2 == 0, from_end, turn / 2) * strips;
+  const U32 first_strip = from_both_ends(cast<unsigned>(cube_pos() % cubes_for_head), cubes_for_head) * strips;
   const U32 all_strips = (cast<unsigned>(problem.query_count()) + (shape.lanes - 1)) / shape.lanes;
   const U32 batch_number = cast<unsigned>(batch), head = cast<unsigned>(whole_head % heads);
   const Strips work(problem, shape, batch_number, head, cast<int>(first_strip * shape.lanes));

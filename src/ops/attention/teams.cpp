@@ -13,8 +13,8 @@ namespace {
 
 struct TeamShape {
   unsigned members;  ///< A power of two.
-  unsigned piece;    ///< The neighbouring columns that a member has; 0 for all.
-  unsigned lanes;    ///< The partial sums of a dot product in one member.
+  unsigned piece;    ///< The neighbouring columns that a member has.
+  unsigned lanes;    ///< The partial sums of a dot product in one member: 1, or `piece`.
   unsigned rows;     ///< Of a team.
   unsigned keys;     ///< That a team takes at once: a power of two.
   unsigned staged;   ///< The keys in shared memory; 0 if the teams divide the keys.
@@ -24,7 +24,7 @@ struct TeamShape {
 struct Columns {
   Columns(const TeamShape& shape, unsigned size)
       : members(shape.members),
-        piece(shape.piece == 0 ? size : shape.piece),
+        piece(shape.piece),
         pieces(static_cast<unsigned>(ceil_div(size, std::int64_t{members} * piece))),
         overhang(padded() != size) {}
 
@@ -33,8 +33,8 @@ struct Columns {
   U32 first(unsigned number) const { return (unit_pos() % members + number * members) * piece; }
   bool may_overhang(unsigned number) const { return overhang && number + 1 == pieces; }
 
-  AnyVec read(const Rows<const Any>& rows, const Index& row) const {
-    return concat(each(pieces, [&](unsigned i) { return load(rows, row, first(i), piece, may_overhang(i)); }));
+  AnyVec read(const Rows<const Any>& rows, const Index& row, unsigned number) const {
+    return load(rows, row, first(number), piece, may_overhang(number));
   }
 
   unsigned members, piece, pieces;
@@ -69,12 +69,10 @@ public:
     }
   }
 
-  Vec<float> read(const U32& key) const {
+  Vec<float> read(const U32& key, unsigned piece) const {
     const auto no_bounds_checks = unchecked();
     const U32 member = unit_pos() % columns_.members;
-    const U32 first = key * pitch_ + member;
-    return concat(
-        each(columns_.pieces, [&](unsigned i) -> Vec<float> { return pieces_[first + i * columns_.members]; }));
+    return pieces_[key * pitch_ + member + piece * columns_.members];
   }
 
 private:
@@ -84,20 +82,6 @@ private:
   Index start_;
   Slice<Vec<float>> pieces_;
 };
-
-F32 inner_product(const Vec<float>& a, const Vec<float>& b, unsigned lanes) {
-  const unsigned rest = a.width() % lanes, whole = a.width() - rest;
-  if (whole == 0) return dot(a, b);
-  Vec<float> sums = splat<float>(0, lanes);
-  for (unsigned i = 0; i < whole; i += lanes) {
-    const Vec<float> part = extract(a, i, lanes);
-    sums = fma(part, extract(b, i, lanes), sums);
-  }
-  const F32 sum = vector_sum(sums);
-  if (rest == 0) return sum;
-  const Vec<float> tail = extract(a, whole, rest);
-  return sum + dot(tail, extract(b, whole, rest));
-}
 
 /// One unit's work.
 class Member {
@@ -125,8 +109,9 @@ public:
       const U32 count = cast<unsigned>(min(part_.end_key - first, shape_.staged));
       for (auto at : range(0U, count, shape_.keys).never_unroll()) {
         step(
-            counting(first + cast<int>(at), shape_.keys), [&](unsigned i) { return keys.read(at + i); },
-            [&](unsigned i) { return values.read(at + i); });
+            counting(first + cast<int>(at), shape_.keys),
+            [&](unsigned i, unsigned piece) { return keys.read(at + i, piece); },
+            [&](unsigned i, unsigned piece) { return values.read(at + i, piece); });
       }
     }
   }
@@ -136,19 +121,26 @@ public:
     const Index value_start = problem_.values.start(part_.batch, part_.key_head);
     for (auto first : range(part_.first_key, part_.end_key, static_cast<int>(teams_ * shape_.keys)).never_unroll()) {
       const I32 own = first + cast<int>(team_);
-      const auto read = [&](const Columns& columns, const Rows<const Any>& rows, const Index& start, unsigned i) {
-        const I32 key = own + i * teams_;
-        return columns.read(rows, rows.row(start, min(key, part_.end_key - 1)));
+      const auto reader = [&](const Columns& columns, const Rows<const Any>& rows, const Index& start) {
+        return [&](unsigned i, unsigned piece) {
+          const I32 key = own + i * teams_;
+          return columns.read(rows, rows.row(start, min(key, part_.end_key - 1)), piece);
+        };
       };
-      const auto key = [&](unsigned i) { return read(key_columns_, problem_.keys, key_start, i); };
-      const auto value = [&](unsigned i) { return read(value_columns_, problem_.values, value_start, i); };
+      const auto key = reader(key_columns_, problem_.keys, key_start);
+      const auto value = reader(value_columns_, problem_.values, value_start);
       const Vec<int> numbers = counting(own, shape_.keys, static_cast<int>(teams_));
       if (cube_dim() == 1) {
         step(numbers, key, value);
       } else {
         // A GPU must start all its loads before it waits for the first.
-        const auto keys = each(shape_.keys, key), values = each(shape_.keys, value);
-        step(numbers, [&](unsigned i) { return keys[i]; }, [&](unsigned i) { return values[i]; });
+        const auto loaded = [&](const Columns& columns, auto read) {
+          const unsigned pieces = columns.pieces;
+          return [pieces, all = each(shape_.keys * pieces, [&](unsigned i) { return read(i / pieces, i % pieces); })](
+                     unsigned i, unsigned piece) { return all[i * pieces + piece]; };
+        };
+        const auto keys = loaded(key_columns_, key);
+        step(numbers, keys, loaded(value_columns_, value));
       }
     }
     if (teams_ > 1) join_teams();
@@ -160,9 +152,9 @@ public:
     }
     for (const State& state : states_) {
       if_ (state.row.exists) {
-        const Vec<float> sums = state.sums * splits_.factor(state.total);
+        const F32 factor = splits_.factor(state.total);
         for (unsigned i = 0; i < value_columns_.pieces; ++i) {
-          const Vec<float> piece = extract(sums, std::int64_t{i} * value_columns_.piece, value_columns_.piece);
+          const Vec<float> piece = state.sums[i] * factor;
           splits_.write(problem_, part_, state.row, value_columns_.first(i), piece, value_columns_.may_overhang(i));
         }
         if_ (unit_pos() % shape_.members == 0)
@@ -175,7 +167,7 @@ private:
   struct State {
     Row row;
     I32 key_limit;
-    Vec<float> query, sums;
+    std::vector<Vec<float>> query, sums;  ///< In pieces.
     F32 peak, total;
   };
 
@@ -184,35 +176,61 @@ private:
     const Index at = problem_.queries.row(problem_.queries.start(part_.batch, row.head), row.query);
     return {.row = row,
             .key_limit = problem_.key_limit(row.query, part_.key_count),
-            .query = cast<float>(key_columns_.read(problem_.queries, at)) * problem_.scale,
-            .sums = splat<float>(0, value_columns_.width()),
+            .query = each(
+                key_columns_.pieces,
+                [&](unsigned i) { return cast<float>(key_columns_.read(problem_.queries, at, i)) * problem_.scale; }),
+            .sums = each(value_columns_.pieces, [&](unsigned) { return splat<float>(0, shape_.piece); }),
             .peak = no_peak,
             .total = 0};
   }
 
+  /// The member's part of a key's dot product with each row.
+  template <class Key>
+  std::vector<F32> multiply(const Key& key, unsigned number) const {
+    const unsigned lanes = shape_.lanes;
+    auto sums = each(shape_.rows, [&](unsigned) { return splat<float>(0, lanes); });
+    for (unsigned piece = 0; piece < key_columns_.pieces; ++piece) {
+      const Vec<float> wide = cast<float>(key(number, piece));
+      for (unsigned i = 0; i < shape_.piece; i += lanes) {
+        const Vec<float> part = extract(wide, i, lanes);
+        for (unsigned row = 0; row < shape_.rows; ++row)
+          sums[row] = fma(extract(states_[row].query[piece], i, lanes), part, sums[row]);
+      }
+    }
+    return each(shape_.rows, [&](unsigned row) { return vector_sum(sums[row]); });
+  }
+
+  /// `key(i, piece)` and `value(i, piece)` read the key with the `i`th of these numbers.
   template <class Key, class Value>
-  void step(const Vec<int>& numbers, Key key, Value value) {
-    const auto products = each(shape_.keys, [&](unsigned i) {
-      const Vec<float> wide = cast<float>(key(i));
-      return each(shape_.rows, [&](unsigned row) { return inner_product(states_[row].query, wide, shape_.lanes); });
+  void step(const Vec<int>& numbers, const Key& key, const Value& value) {
+    const auto products = each(shape_.keys, [&](unsigned i) { return multiply(key, i); });
+    const auto scores = each(shape_.rows, [&](unsigned row) {
+      Vec<float> dots = concat(each(shape_.keys, [&](unsigned i) { return products[i][row]; }));
+      for (unsigned distance = 1; distance < shape_.members; distance *= 2) dots += plane_shuffle_xor(dots, distance);
+      const State& state = states_[row];
+      dots =
+          problem_.adjusted(dots, {part_.batch, state.row.head, splat(state.row.query, 1), numbers, part_.key_count});
+      return select(numbers < state.key_limit, dots, hidden);
     });
+    const auto peaks = each(shape_.rows, [&](unsigned row) { return highest(scores[row]); });
+    Bool has_risen = false;
+    for (unsigned row = 0; row < shape_.rows; ++row) has_risen |= peaks[row] > states_[row].peak;
+    if_ (has_risen) {
+      for (unsigned row = 0; row < shape_.rows; ++row) raise_peak(states_[row], max(peaks[row], states_[row].peak));
+    }
     const auto weights = each(shape_.rows, [&](unsigned row) {
-      Vec<float> scores = concat(each(shape_.keys, [&](unsigned i) { return products[i][row]; }));
-      for (unsigned distance = 1; distance < shape_.members; distance *= 2)
-        scores += plane_shuffle_xor(scores, distance);
-      State& state = states_[row];
-      scores =
-          problem_.adjusted(scores, {part_.batch, state.row.head, splat(state.row.query, 1), numbers, part_.key_count});
-      scores = select(numbers < state.key_limit, scores, hidden);
-      raise_peak(state, highest(concat(state.peak, highest(scores))));
-      const Vec<float> result = problem_.weights(scores - state.peak);
-      state.total += vector_sum(result);
+      const Vec<float> result = problem_.weights(scores[row] - states_[row].peak);
+      states_[row].total += vector_sum(result);
       return result;
     });
-    for (unsigned i = 0; i < shape_.keys; ++i) {
-      const Vec<float> wide = cast<float>(value(i));
-      for (unsigned row = 0; row < shape_.rows; ++row)
-        states_[row].sums = fma(wide, weights[row][i], states_[row].sums);
+    for (unsigned piece = 0; piece < value_columns_.pieces; ++piece) {
+      for (unsigned i = 0; i < shape_.keys; ++i) {
+        const Vec<float> wide = cast<float>(value(i, piece));
+        for (unsigned row = 0; row < shape_.rows; ++row) {
+          Vec<float>& sums = states_[row].sums[piece];
+          sums = fma(wide, weights[row][i], sums);
+        }
+      }
     }
   }
 
@@ -220,7 +238,7 @@ private:
     const F32 decay = problem_.weights(splat(state.peak - peak, 1))[0];
     state.peak = peak;
     state.total *= decay;
-    state.sums *= decay;
+    for (Vec<float>& piece : state.sums) piece *= decay;
   }
 
   void join_teams() {
@@ -229,12 +247,14 @@ private:
     const Vec<float> peaks = cube_reduce(own, higher, across);
     const Vec<float> parts = concat(each(shape_.rows, [&](unsigned row) {
       raise_peak(states_[row], peaks[row]);
-      return concat(states_[row].sums, states_[row].total);
+      return concat(concat(states_[row].sums), states_[row].total);
     }));
     const Vec<float> joined = cube_reduce(parts, std::plus{}, across);
     const std::int64_t width = value_columns_.width();
     for (unsigned row = 0; row < shape_.rows; ++row) {
-      states_[row].sums = extract(joined, row * (width + 1), width);
+      for (unsigned i = 0; i < value_columns_.pieces; ++i) {
+        states_[row].sums[i] = extract(joined, row * (width + 1) + std::int64_t{i} * shape_.piece, shape_.piece);
+      }
       states_[row].total = joined[row * (width + 1) + width];
     }
   }
@@ -307,7 +327,7 @@ Choice choose(const Request& request, const Device& device) {
   const unsigned few_rows = std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(rows, 4)));
   if (!is_gpu_shaped(device)) {
     const unsigned lanes = properties.load_bytes / 4;
-    return {{.members = 1, .piece = 0, .lanes = lanes, .rows = few_rows, .keys = 8, .staged = 0}, 1};
+    return {{.members = 1, .piece = lanes, .lanes = lanes, .rows = few_rows, .keys = 8, .staged = 0}, 1};
   }
   return rows > 16 ? staging(request, properties) : streaming(request, properties, few_rows);
 }
