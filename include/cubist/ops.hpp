@@ -3,6 +3,7 @@
 
 #include <cubist/ops/attention.hpp>
 #include <cubist/ops/compact.hpp>
+#include <cubist/ops/conv.hpp>
 #include <cubist/ops/cube_reduce.hpp>
 #include <cubist/ops/cube_scan.hpp>
 #include <cubist/ops/cube_sort.hpp>
@@ -11,6 +12,7 @@
 #include <cubist/ops/histogram.hpp>
 #include <cubist/ops/indexing.hpp>
 #include <cubist/ops/map.hpp>
+#include <cubist/ops/matmul.hpp>
 #include <cubist/ops/normalize.hpp>
 #include <cubist/ops/pool.hpp>
 #include <cubist/ops/quantize.hpp>

@@ -42,6 +42,12 @@ Expression Expression::position(const Dims& shape, const Dims& strides, std::int
   return result;
 }
 
+Expression Expression::placeholder(DType type, const Dims& shape) {
+  Expression result(Kind::Position, type, shape);
+  result.strides_ = outline(shape).strides();
+  return result;
+}
+
 Expression Expression::table(AnyBuffer buffer) {
   Expression result(Kind::Table, buffer.type(), {});
   result.buffer_ = std::move(buffer);

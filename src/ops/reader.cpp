@@ -129,7 +129,7 @@ std::vector<AnyVec> Reader::compute(const std::vector<AnyVec>& loaded, unsigned 
     if (values[part]->width() == 1) return Spread::Same;
     if (steps_[part].kind != Step::Kind::Leaf) return Spread::Unknown;
     const Leaf& leaf = leaves_[steps_[part].number];
-    if (leaf.data || leaf.placing.kind >= Placing::Kind::Reversed) return Spread::Unknown;
+    if (leaf.data || !is_unsigned(leaf.type) || leaf.placing.kind >= Placing::Kind::Reversed) return Spread::Unknown;
     return leaf.placing.kind == Placing::Kind::Aligned ? Spread::AlignedRun : Spread::Run;
   };
   const auto apply = [&](const Step& step) -> AnyVec {

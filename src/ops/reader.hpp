@@ -144,6 +144,8 @@ public:
   std::size_t leaf_count() const { return leaves_.size(); }
   std::size_t operand_of(std::size_t leaf) const { return leaves_[leaf].placing.operand; }
   DType type_of(std::size_t leaf) const { return leaves_[leaf].type; }
+  /// Whether the kernel is to supply the leaf's values itself. A position's type is unsigned, and no placeholder's is.
+  bool is_placeholder(std::size_t leaf) const { return !leaves_[leaf].data && !is_unsigned(type_of(leaf)); }
   /// `width` is `width()` or 1. The vector has one component if all would be the same.
   AnyVec load(std::size_t leaf, const Offsets& offsets, unsigned width) const;
   std::vector<AnyVec> load(const Offsets& offsets, unsigned width) const;

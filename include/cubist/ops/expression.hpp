@@ -58,6 +58,9 @@ public:
   static Expression position(const Dims& shape);
   /// The same for `offset` plus each coordinate times its stride, which must not be negative for any element.
   static Expression position(const Dims& shape, const Dims& strides, std::int64_t offset = 0);
+  /// Stands for values that an operation's own kernel supplies, such as the sums of a product. Elsewhere it is zeros.
+  /// The type must not be unsigned.
+  static Expression placeholder(DType type, const Dims& shape);
   /// An operand for `apply` that the function indexes for itself. It has no axes.
   static Expression table(AnyBuffer buffer);
   /// `function` of the operands' elements. Throws an Error unless their shapes broadcast.
