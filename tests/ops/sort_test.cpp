@@ -147,7 +147,7 @@ TEST_P(Sort, KeepsEachKeysBits) {
 TEST_P(Sort, TheFirstFewOfRisingAndEqualKeys) {
   if (takes_a_sample()) GTEST_SKIP() << "set CUBIST_TEST_ALL";
   HostTensor keys({3, 1003}, 127);
-  for (std::int64_t i = 0; i < 1003; ++i) keys[{0, i}] = static_cast<double>(i / 4 - 128);
+  for (std::int64_t i = 0; i < 1003; ++i) keys[{0, i}] = static_cast<double>((i >> 2) - 128);
   for (std::int64_t i = 0; i < 1003; ++i) keys[{1, i}] = -128;
   const Expected expected(keys, ops::descending(1), 7);
   in_each_shape(queue(), [&] {

@@ -3,12 +3,13 @@
 // number say how many entries of each level come before it, and the last segment of a group publishes the group's.
 #include "ops/scan/chains.hpp"
 
+#include "ops/scan/lanes.hpp"
 #include "ops/sort/keys.hpp"
 
 namespace cubist::ops::scanning {
 namespace {
 
-/// With this many cubes for each processor, the last to finish leave little of the device idle.
+/// With this many cubes for each processor, the last to finish idle less of the device than cutting would cost.
 constexpr unsigned plenty_of_cubes = 8;
 /// A cube is through this many tiles before the board would have been cleared.
 constexpr unsigned few_tiles = 2;
@@ -66,8 +67,7 @@ AnyVec Chains::look_back(const Operator& op, const Index& chain, const Index& se
     }
   };
   const auto fetch = [&](const Index& entry) {
-    std::vector<U64> loaded;
-    for (unsigned i = 0; i < words; ++i) loaded.push_back(atomic_load(word(entry, i)));
+    const auto loaded = tabulate(words, [&](unsigned i) { return atomic_load(word(entry, i)); });
     return concat(loaded);
   };
   const auto is_missing = [&](const Vec<std::uint64_t>& loaded) {
@@ -124,7 +124,7 @@ Cut::Cut(const Device& device, std::int64_t cubes, std::int64_t tiles) : trips(t
   const std::int64_t plenty = std::int64_t{plenty_of_cubes} * device.properties().processors;
   if (tiles <= few_tiles || cubes >= plenty) return;
   looks_back = device.properties().features.forward_progress && device.properties().features.atomics64;
-  trips = looks_back ? 1 : ceil_div(tiles, ceil_div(plenty, cubes));
+  trips = looks_back ? 1 : ceil_div(tiles, ceil_div(4 * plenty, cubes));
   segments = ceil_div(tiles, trips);
 }
 

@@ -86,10 +86,8 @@ void write_chosen_alone(const Reader& mask, const Axes& all, Index span, Slice<c
     if_ (next >= min(end, sink.capacity)) break;
     U32 listed = 0;
     in_batches(cast<unsigned>(min(all.count() - block, cpu_block)), [&](const U32& first, unsigned size) {
-      std::vector<U32> chosen;
-      for (unsigned i = 0; i < size; ++i) {
-        chosen.push_back(cast<unsigned>(cast<bool>(mask.read_one(all.offsets(block + first + i)))));
-      }
+      const auto chosen = tabulate(
+          size, [&](unsigned i) { return cast<unsigned>(cast<bool>(mask.read_one(all.offsets(block + first + i)))); });
       for (unsigned i = 0; i < size; ++i) {
         list[listed] = first + i;
         listed += chosen[i];

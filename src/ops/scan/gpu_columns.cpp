@@ -1,5 +1,6 @@
 // Scans along an outer axis. A cube's x runs across the columns, and each unit holds a few steps down a vector of them.
 #include "ops/scan/chains.hpp"
+#include "ops/scan/lanes.hpp"
 #include "ops/scan/stream.hpp"
 
 namespace cubist::ops::scanning {
@@ -34,8 +35,8 @@ void scan_columns(const Reader& in, const Writer& out, const Axes& across, const
   const auto scan_tile = [&](const Index& tile) {
     const Index row = tile + unit_pos(Axis::Y) * steps;
     const Offsets start = top + along.offsets(row);
-    std::vector<std::vector<AnyVec>> loaded;
-    for (unsigned i = 0; i < steps; ++i) loaded.push_back(load_if(in, start + along.stride() * i, row + i < end));
+    const auto loaded =
+        tabulate(steps, [&](unsigned i) { return load_if(in, start + along.stride() * i, row + i < end); });
     std::vector<AnyVec> items;
     AnyVec total = op.identities(width);
     for (unsigned i = 0; i < steps; ++i) {

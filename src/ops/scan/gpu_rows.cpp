@@ -42,10 +42,9 @@ public:
     }
     // All loads start before the first is used.
     const Index limit = tiling.is_ragged ? min(end, whole) : end;
-    std::vector<std::vector<AnyVec>> loaded;
-    for (unsigned i = 0; i < tiling.vectors; ++i) {
-      loaded.push_back(load_if(flat.in, flat.all.offsets(position(i)), position(i) < limit));
-    }
+    const auto loaded = tabulate(tiling.vectors, [&](unsigned i) {
+      return load_if(flat.in, flat.all.offsets(position(i)), position(i) < limit);
+    });
     for (unsigned i = 0; i < tiling.vectors; ++i) {
       const AnyVec values = cast(flat.in.compute(loaded[i], width_).back(), op_.type());
       items_.push_back(tiling.is_ragged ? select(position(i) < limit, values, filler) : values);

@@ -5,6 +5,15 @@
 
 namespace cubist::ops::scanning {
 
+/// The values of `make(0)` to `make(count - 1)`, made in that order.
+template <class Make>
+auto tabulate(unsigned count, const Make& make) {
+  std::vector<decltype(make(0U))> values;
+  values.reserve(count);
+  for (unsigned i = 0; i < count; ++i) values.push_back(make(i));
+  return values;
+}
+
 /// The plane size, or 1 where there are no planes or the cube is one unit: plane ops would widen a CPU's scalar code.
 unsigned lanes();
 /// The same on the host, for a cube of several units.

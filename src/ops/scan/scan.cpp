@@ -13,9 +13,12 @@ namespace {
 constexpr std::size_t worth_transposing = std::size_t{1} << 16;
 
 /// Whether the input's memory runs along another axis than the output's, with a cache line or more between steps.
-bool is_transposed(const Plan& plan, const Group& all) {
+bool is_transposed(const Job& job, const Group& all) {
+  const Plan& plan = job.plan;
   return std::ranges::any_of(plan.operands(), [&](const Plan::Operand& operand) {
     const std::int64_t step = std::abs(operand.strides[all.last_axis()]);
+    // A GPU's unit takes enough steps down a column to use all that it fetches.
+    if (std::abs(operand.strides[job.axis]) == 1 && is_gpu_shaped(job.queue.device())) return false;
     const auto is_closer = [&](std::int64_t other) { return other != 0 && std::abs(other) < step; };
     return operand.buffer && !operand.is_output && step * element_bytes(operand.type) >= 32 &&
            std::ranges::any_of(operand.strides, is_closer);
@@ -38,7 +41,7 @@ void run(const Queue& queue, const Expression& input, std::size_t axis, const Op
   const Job job{queue, plan, source, plan.write(out), axis, op, overlaps(input, out)};
   const Group all = plan.group(all_axes, job.out);
   const bool out_holds_input = out.type() == op.type() || (input.tensor() && out.type() == input.type());
-  if (out.size() >= worth_transposing && out_holds_input && is_transposed(plan, all)) {
+  if (out.size() >= worth_transposing && out_holds_input && is_transposed(job, all)) {
     evaluate(queue, input, out);
     return run(queue, out, axis, op, out);
   }

@@ -47,8 +47,8 @@ void each_vector(const Reader& in, const Axes& all, const Index& span,
   const Index whole = end / width * width;
   for (const Index tile : range(first, whole, loads * step)) {
     const auto position = [&](unsigned i) { return tile + unit_pos() * width + i * step; };
-    std::vector<std::vector<AnyVec>> loaded;
-    for (unsigned i = 0; i < loads; ++i) loaded.push_back(load_if(in, all.offsets(position(i)), position(i) < whole));
+    const auto loaded =
+        tabulate(loads, [&](unsigned i) { return load_if(in, all.offsets(position(i)), position(i) < whole); });
     for (unsigned i = 0; i < loads; ++i) {
       if_ (position(i) < whole) visit(cast(in.compute(loaded[i], width).back(), in.type()));
     }

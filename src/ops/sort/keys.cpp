@@ -1,5 +1,7 @@
 #include "ops/sort/keys.hpp"
 
+#include <optional>
+
 #include "support/fail.hpp"
 
 namespace cubist::ops {

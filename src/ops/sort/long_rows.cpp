@@ -9,8 +9,7 @@
 namespace cubist::ops::sorting {
 namespace {
 
-using scanning::in_batches;
-using scanning::spread;
+using namespace scanning;
 
 constexpr unsigned tile_planes = 8;
 constexpr unsigned most_tile_items = 20;
@@ -90,8 +89,7 @@ void count_digits(Slice<const Any> keys, KeyOrder order, const Tiles& tiles, U32
   const Index start = tile.row_start + tile.offset + unit_pos();
   const U32 whole = tile.count / (items * cube_dim()) * (items * cube_dim());
   for (const U32 first : range(0U, whole, items * cube_dim())) {
-    std::vector<Any> loaded;
-    for (unsigned i = 0; i < items; ++i) loaded.push_back(keys[start + first + i * cube_dim()]);
+    const auto loaded = tabulate(items, [&](unsigned i) { return keys[start + first + i * cube_dim()]; });
     for (const Any& key : loaded) count(key);
   }
   for (const U32 first : range(whole, tile.count, cube_dim())) {
@@ -143,14 +141,13 @@ void scatter_tiles(const Pass& pass, const Tiles& tiles, unsigned items, Slice<c
 
   // Items past the tile's end take the last digit, and so stay past it.
   std::vector<Any> keys;
-  std::vector<U32> digits;
   for (unsigned i = 0; i < items; ++i) {
     const U32 at = cube_item_pos(i, items);
     Any key = cast(0, pass.keys.type());
     if_ (at < tile.count) key = pass.keys[tile.row_start + tile.offset + at];
     keys.push_back(key);
   }
-  for (const Any& key : keys) digits.push_back(pass.digit_of(key));
+  std::vector<U32> digits = tabulate(items, [&](unsigned i) { return pass.digit_of(keys[i]); });
   if_ (tile.count < size) {
     for (unsigned i = 0; i < items; ++i) digits[i] = select(cube_item_pos(i, items) < tile.count, digits[i], radix - 1);
   }
@@ -219,9 +216,8 @@ void scatter_alone(const Pass& pass, const Tiles& tiles, Slice<const Any> starts
     const AnyVec keys = load_run(pass.keys, first + done, size);
     const Vec<unsigned> digits = cast<unsigned>(pass.order(keys) >> (pass.digit * digit_bits)) & (radix - 1);
     std::vector<Any> values;
-    std::vector<Index> places;
     for (unsigned i = 0; i < size && pass.out_values; ++i) values.push_back(pass.value(tile, Index(done) + i));
-    for (unsigned i = 0; i < size; ++i) places.push_back(tile.row_start + cast<Index>(next[digits[i]]++));
+    const auto places = tabulate(size, [&](unsigned i) { return tile.row_start + cast<Index>(next[digits[i]]++); });
     for (unsigned i = 0; i < size; ++i) {
       if (pass.out_keys) (*pass.out_keys)[places[i]] = keys[i];
       if (pass.out_values) (*pass.out_values)[places[i]] = cast(values[i], pass.out_values->type());

@@ -64,7 +64,7 @@ Threshold find_threshold(const Strided& task, const Part& part, const U32& k) {
     each_tile(task, part, [&](const std::vector<Any>& keys, const std::vector<U32>& positions) {
       for (std::size_t i = 0; i < keys.size(); ++i) {
         const Any top = keys[i] >> found.shift;
-        const Bool counts = (positions[i] < part.count) & (top >> digit_bits == found.prefix);
+        const Bool counts = (positions[i] < part.count) & ((top >> digit_bits) == found.prefix);
         histogram.add(select(counts, digit_of(top, 0), radix));
       }
     });
@@ -133,8 +133,7 @@ public:
 
   /// Adds the keys from `first` on. Only vectors may have come before.
   void add(const AnyVec& keys, const U32& first) {
-    std::vector<U32> counting;
-    for (unsigned i = 0; i < keys.width(); ++i) counting.emplace_back(i);
+    const auto counting = tabulate(keys.width(), [](unsigned i) { return U32(i); });
     vectorized(keys_, keys.width())[count_ / keys.width()] = keys;
     vectorized(positions_, keys.width())[count_ / keys.width()] = concat(counting) + first;
     count_ += keys.width();

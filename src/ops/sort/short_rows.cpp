@@ -5,7 +5,7 @@
 namespace cubist::ops::sorting {
 namespace {
 
-using scanning::in_batches;
+using namespace scanning;
 
 /// Up to this length, comparing each key of a row with each other is the fastest way.
 constexpr std::int64_t tiny_row = 64;
@@ -111,8 +111,7 @@ void sort_row_alone(const Strided& task) {
   Any differences = cast(0, keys.type());
   const Any first_key = keys[0];
   in_batches(length, [&](const U32& first, unsigned size) {
-    std::vector<Any> batch;
-    for (unsigned i = 0; i < size; ++i) batch.push_back(keys[first + i]);
+    const auto batch = tabulate(size, [&](unsigned i) { return keys[first + i]; });
     for (unsigned i = 0; i < size; ++i) {
       differences |= batch[i] ^ first_key;
       indices[first + i] = cast<std::uint16_t>(first + i);

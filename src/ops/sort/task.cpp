@@ -1,5 +1,7 @@
 #include "ops/sort/task.hpp"
 
+#include "ops/scan/lanes.hpp"
+
 namespace cubist::ops::sorting {
 namespace {
 
@@ -56,8 +58,7 @@ Strided strided(const Task& task) {
 
 AnyVec Strided::ordered(const Offsets& row, const Index& index, unsigned width) const {
   if (!keys.stride) return order(load_run(keys.data, keys.position(row, index), width));
-  std::vector<Any> each;
-  for (unsigned i = 0; i < width; ++i) each.push_back(keys[row, index + i]);
+  const auto each = scanning::tabulate(width, [&](unsigned i) { return keys[row, index + i]; });
   return order(concat(each));
 }
 
