@@ -13,9 +13,9 @@ DEVICE_SUITE(Histogram);
 TEST_P(Compact, ValuesAndCoordinatesInAnyLayout) {
   SKIP_WITHOUT(int64);
   const Queue& q = queue();
-  for (int seed = 0; seed < (takes_a_sample() ? 1 : 5); ++seed) {
-    Cases c(seed);
-    const Dims shape = seed == 0 ? Dims{20001} : c.shape(c.integer(1, 3), 9000);
+  for (int round = 0; round < (takes_a_sample() ? 1 : 5); ++round) {
+    Cases c(100 * seed() + round);
+    const Dims shape = round == 0 ? Dims{20001} : c.shape(c.integer(1, 3), 9000);
     const Placed values = c.input(q, c.values(shape), c.pick({DType::F32, DType::F16, DType::I8}));
     const Placed mask =
         c.input(q, c.integers(shape, 0, c.integer(1, 3)), c.pick({DType::Bool, DType::F32, DType::I16}));

@@ -28,8 +28,8 @@ HostTensor summed(const HostTensor& in, ops::ScanAxis along) {
 
 TEST_P(Scan, SumsInAnyLayout) {
   in_each_shape(queue(), [&] {
-    for (int seed = 0; seed < (takes_a_sample() ? 2 : 10); ++seed) {
-      Cases c(seed);
+    for (int round = 0; round < (takes_a_sample() ? 2 : 10); ++round) {
+      Cases c(100 * seed() + round);
       const Dims shape = c.shape(c.integer(1, 4), 6000);
       const std::int64_t axis = c.integer(0, std::ssize(shape) - 1);
       const ops::ScanAxis along = c.one_in(2) ? axis : ops::exclusive(axis);

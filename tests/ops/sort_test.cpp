@@ -80,14 +80,14 @@ private:
 };
 
 TEST_P(Sort, EveryTypeOfKey) {
-  Sorting sorting(queue(), 1);
+  Sorting sorting(queue(), seed() + 1);
   for (int type = 0; type <= static_cast<int>(DType::E2M1); type += takes_a_sample() ? 9 : 1) {
     sorting.check({3, 29}, 1, static_cast<DType>(type));
   }
 }
 
 TEST_P(Sort, RowsOfEachLength) {
-  Sorting sorting(queue(), 2);
+  Sorting sorting(queue(), seed() + 2);
   sorting.check({2, 65, 3}, 1, DType::BF16);
   sorting.check({9001, 2}, 0, DType::I16);
   if (takes_a_sample()) return;
@@ -102,8 +102,20 @@ TEST_P(Sort, RowsOfEachLength) {
   if (!on_check()) sorting.check({2, 20000}, 1, DType::I64);
 }
 
+TEST_P(Sort, AnyShape) {
+  Cases c(seed());
+  Sorting sorting(queue(), seed());
+  for (int round = 0; round < (takes_a_sample() ? 1 : 6); ++round) {
+    const Dims shape = c.shape(c.integer(1, 3), 4000);
+    const auto axis = static_cast<std::size_t>(c.integer(0, std::ssize(shape) - 1));
+    const std::int64_t k = c.integer(1, shape[axis] / c.pick({1, 5, 50}) + 1);
+    const DType type = c.pick({DType::F32, DType::BF16, DType::I8, DType::U32, DType::F64});
+    sorting.check(shape, axis, type, k < shape[axis] && c.one_in(2) ? std::optional(k) : std::nullopt);
+  }
+}
+
 TEST_P(Sort, TheFirstFew) {
-  Sorting sorting(queue(), 3);
+  Sorting sorting(queue(), seed() + 3);
   sorting.check({300, 3}, 0, DType::F16, 20);
   if (takes_a_sample()) return;
   sorting.check({4, 40}, 1, DType::F32, 3);
