@@ -20,6 +20,8 @@ CUBIST_HINT(Array, "cubist._types.Array")
 CUBIST_HINT(Input, "cubist._types.Array | Expression[cubist._types.Array]")
 CUBIST_HINT(Other, "cubist._types.Shared | Tensor | Expression[typing.Any]")
 CUBIST_HINT(Operand, "cubist._types.Array | Expression[cubist._types.Array] | complex")
+CUBIST_HINT(Typed, "Expression[cubist._types.Array]")
+CUBIST_HINT(Untyped, "Expression[typing.Any]")
 CUBIST_HINT(TypeName, "object")
 CUBIST_HINT(Integers, "int | collections.abc.Sequence[int]")
 CUBIST_HINT(Shape, "tuple[int, ...]")
@@ -34,7 +36,10 @@ struct Lazy {
   std::optional<Place> place;
 };
 
-using Typed = nb::typed<Lazy, Array>;
+template <class Hint = Typed>
+Hint to_python(Lazy&& lazy) {
+  return nb::steal<Hint>(nb::cast(std::move(lazy)).release());
+}
 
 /// `cubist.Tensor`.
 struct Resident {
@@ -60,7 +65,7 @@ public:
 
   /// As `result`, but a `cubist.Tensor` if the arguments are.
   Array give(const AnyTensor& tensor) const;
-  Lazy lazy(ops::Expression expression) const { return {std::move(expression), known_place()}; }
+  Typed lazy(ops::Expression&& expression) const { return to_python({std::move(expression), known_place()}); }
 
   /// Gives what `op(queue)` makes; or with an `out`, calls `op(queue, out)` and gives that.
   template <class Op>

@@ -9,9 +9,8 @@ namespace cubist::python {
 namespace {
 
 using ops::Elementwise;
-using Untyped = nb::typed<Lazy, nb::any>;
 
-Lazy apply(Arguments& call, Elementwise function, std::initializer_list<ops::Term> terms) {
+Typed apply(Arguments& call, Elementwise function, std::initializer_list<ops::Term> terms) {
   // Python's `/` keeps the fraction of two integers.
   if (function == Elementwise::divide) {
     const DType met = ops::meeting_type(terms);
@@ -24,14 +23,14 @@ Lazy apply(Arguments& call, Elementwise function, std::initializer_list<ops::Ter
 }
 
 auto of_one(Elementwise function) {
-  return [function](const Input& x) -> Typed {
+  return [function](const Input& x) {
     Arguments call;
     return apply(call, function, {call.term(x, "x")});
   };
 }
 
 auto of_two(Elementwise function) {
-  return [function](const Operand& a, const Operand& b) -> Typed {
+  return [function](const Operand& a, const Operand& b) {
     Arguments call;
     return apply(call, function, {call.term(a, "a"), call.term(b, "b")});
   };
@@ -39,7 +38,7 @@ auto of_two(Elementwise function) {
 
 /// With the names of its arguments, for errors.
 auto of_three(Elementwise function, std::array<const char*, 3> names) {
-  return [=](const Input& a, const Operand& b, const Operand& c) -> Typed {
+  return [=](const Input& a, const Operand& b, const Operand& c) {
     Arguments call;
     return apply(call, function, {call.term(a, names[0]), call.term(b, names[1]), call.term(c, names[2])});
   };
@@ -108,8 +107,8 @@ void bind_random(nb::module_& module) {
                                           ops::Expression (*draw)(DType, const Dims&, ops::Seed, Numbers...),
                                           const char* type, const char* doc, auto... numbers) {
     const auto run = [draw](const Integers& shape, Numbers... given, std::uint64_t seed, std::uint64_t offset,
-                            const TypeName& dtype) -> Untyped {
-      return Lazy{draw(to_type(dtype), to_dims(shape, "shape"), {seed, offset}, given...)};
+                            const TypeName& dtype) {
+      return to_python<Untyped>({draw(to_type(dtype), to_dims(shape, "shape"), {seed, offset}, given...)});
     };
     module.def(name, run, "shape"_a, numbers..., nb::kw_only(), "seed"_a, "offset"_a = 0, "dtype"_a = type, doc);
   };
@@ -141,7 +140,7 @@ void bind_expressions(nb::module_& module) {
 
   module.def(
       "lazy",
-      [](const Input& x) -> Typed {
+      [](const Input& x) {
         Arguments call;
         return call.lazy(call.expression(x, "x"));
       },
@@ -149,7 +148,7 @@ void bind_expressions(nb::module_& module) {
   module.def("copy", evaluate, "x"_a, nb::kw_only(), "out"_a = nb::none(), "The same as `lazy(x).eval(out)`.");
   module.def(
       "cast",
-      [](const Input& x, const TypeName& dtype) -> Typed {
+      [](const Input& x, const TypeName& dtype) {
         Arguments call;
         return call.lazy(ops::converted(call.expression(x, "x"), to_type(dtype)));
       },

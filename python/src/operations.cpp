@@ -53,7 +53,7 @@ void bind_lookup(nb::module_& module, const char* name,
                  ops::Expression (*op)(const AnyTensor&, std::int64_t, const Indices&), const char* doc) {
   module.def(
       name,
-      [op](const Array& x, const Other& indices, std::int64_t axis) -> Typed {
+      [op](const Array& x, const Other& indices, std::int64_t axis) {
         Arguments call;
         const AnyTensor table = call.input(x, "x");
         return call.lazy(op(table, axis, indices_of<Indices>(call, indices)));

@@ -81,7 +81,7 @@ void bind_quantized(nb::module_& module) {
           },
           "The one number that multiplies all scales, or no number.")
       .def(
-          "dequantized", [](const Packed& self) -> Typed { return Lazy{ops::dequantized(self.quantized), self.place}; },
+          "dequantized", [](const Packed& self) { return to_python({ops::dequantized(self.quantized), self.place}); },
           "The values, which are decoded in whichever kernel reads them.");
   module.def("quantize", quantize, "x"_a, "scheme"_a, nb::kw_only(), "block"_a = nb::none(),
              "scale_dtype"_a = nb::none(),

@@ -4,6 +4,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <map>
 #include <mutex>
 #include <unordered_map>
 
@@ -39,7 +40,7 @@ struct ExchangeApi {
 
 /// The API of an array's library, or null if it offers none that we can use.
 inline const ExchangeApi* exchange_api(nanobind::handle array) {
-  static std::unordered_map<PyObject*, const ExchangeApi*> by_type;  // Guarded by the GIL.
+  static std::map<PyObject*, const ExchangeApi*> by_type;  // Guarded by the GIL.
   const nanobind::handle type = array.type();
   if (const auto found = by_type.find(type.ptr()); found != by_type.end()) return found->second;
 
