@@ -91,6 +91,11 @@ Expression Expression::broadcast(const Dims& shape) const {
   return result;
 }
 
+Expression Expression::by_components() && {
+  is_by_components_ = true;
+  return std::move(*this);
+}
+
 std::optional<AnyTensor> Expression::tensor() const {
   if (kind_ != Kind::Tensor) return std::nullopt;
   return AnyTensor(buffer_, shape_, strides_, offset_);

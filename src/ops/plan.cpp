@@ -99,6 +99,7 @@ void Plan::add(const Expression& part, const Source& source) {
     const Expression* const* first = applied_to_.begin() + source.first_step;
     const Expression* const* earlier = std::find(first, std::as_const(applied_to_).end(), part.operands_.get());
     if (earlier != applied_to_.end()) return add(step(Step::Kind::Repeat, earlier - first));
+    prefers_lanes_ |= part.is_by_components_;
     for (const Expression& operand : part.operands()) add(operand, source);
     return add(step(Step::Kind::Apply, part.operand_count_), part.operands_.get());
   }
@@ -265,7 +266,8 @@ Axes Plan::axes(const Group& group) const {
 Placing Plan::placing(std::size_t operand, const Group& group, unsigned width, Starts starts) const {
   using enum Placing::Kind;
   const std::int64_t step = stride(operand, group);
-  Placing::Kind kind = step == 0 || width == 1 ? Same : step == 1 ? Unaligned : Strided;
+  Placing::Kind kind = step == 0 || width == 1 ? Same : step == 1 ? Unaligned : step == -1 ? Backward : Strided;
+  if (kind == Strided && step == 2) kind = Alternate;
   if (starts == Starts::WhereAligned && kind == Unaligned && operands_[operand].buffer) kind = Aligned;
   if (starts == Starts::AtMultiples && width > 1 && std::abs(step) == 1 &&
       alignment(operands_[operand], group, width) == width) {

@@ -84,6 +84,8 @@ public:
 
   const Dims& shape() const { return shape_; }
   std::span<const Operand> operands() const { return {operands_.begin(), operands_.end()}; }
+  /// Whether a function takes components one by one, so that on a CPU only lanes make it a vector op.
+  bool prefers_lanes() const { return prefers_lanes_; }
   /// The operand that covers the most memory; the first, of equals.
   std::size_t heaviest() const;
   /// The bytes of an operand's distinct elements.
@@ -129,6 +131,7 @@ private:
   Placing placing(std::size_t operand, const Group& group, unsigned width, Starts starts) const;
 
   Dims shape_;
+  bool prefers_lanes_ = false;
   InlineVector<Operand, max_operands> operands_;
   InlineVector<const Any*, max_scalars> scalars_;
   InlineVector<const AnyBuffer*, max_tables> tables_;

@@ -18,14 +18,14 @@ AnyVec reversed(const AnyVec& values) {
   return build(values.width(), [&](unsigned i) { return values[values.width() - 1 - i]; });
 }
 
-AnyVec widened(const AnyVec& values, unsigned width) {
-  return values.width() == width ? values : splat(values[0], width);
-}
-
 }  // namespace
 
 void refuse_large_expression(std::size_t limit, std::string_view what) {
   fail("an expression has at most {} {}: evaluate a part of it first", limit, what);
+}
+
+AnyVec widened(const AnyVec& values, unsigned width) {
+  return values.width() == width ? values : splat(values[0], width);
 }
 
 AnyVec load_run(const Slice<const Any>& data, const Index& first, unsigned width) {
@@ -92,7 +92,8 @@ Index Placing::at(const Offsets& offsets, unsigned component) const {
   const Index start = first + offsets[operand];
   if (component == 0 || kind == Kind::Same) return start;
   if (kind == Kind::Strided) return start + cast<Index>(stride) * component;
-  return kind == Kind::Reversed ? start - component : start + component;
+  if (kind == Kind::Alternate) return start + 2 * component;
+  return kind >= Kind::Reversed ? start - component : start + component;
 }
 
 AnyVec Reader::load(std::size_t leaf, const Offsets& offsets, unsigned width) const {
@@ -106,10 +107,17 @@ AnyVec Reader::load(std::size_t leaf, const Offsets& offsets, unsigned width) co
     return counting + cast(placing.at(offsets), type);
   }
   const auto no_bounds_checks = unchecked();
-  if (width == 1 || placing.kind == Placing::Kind::Strided) {
+  // Where loads are wide, it pays to load the gaps too. The second load ends at the last component.
+  if (width > 1 && placing.kind == Placing::Kind::Alternate && device_properties().load_bytes > 16) {
+    const AnyVec low = load_run(*data, placing.at(offsets), width);
+    const AnyVec high = load_run(*data, placing.at(offsets) + (width - 1), width);
+    return build(width, [&](unsigned i) { return 2 * i < width ? low[2 * i] : high[2 * i + 1 - width]; });
+  }
+  if (width == 1 || placing.kind >= Placing::Kind::Alternate) {
     return build(width, [&](unsigned i) { return (*data)[placing.at(offsets, i)]; });
   }
   if (placing.kind == Placing::Kind::Unaligned) return load_run(*data, placing.at(offsets), width);
+  if (placing.kind == Placing::Kind::Backward) return reversed(load_run(*data, placing.at(offsets, width - 1), width));
   const AnyVec values = vectorized(*data, width)[placing.at(offsets) / width];
   return placing.kind == Placing::Kind::Reversed ? reversed(values) : values;
 }
@@ -189,7 +197,7 @@ void Writer::write(const Offsets& offsets, const AnyVec& values) const {
   const AnyVec stored = cast(values, type());
   const unsigned width = stored.width();
   const auto no_bounds_checks = unchecked();
-  if (width == 1 || placing_.kind == Placing::Kind::Strided || placing_.kind == Placing::Kind::Same) {
+  if (width == 1 || placing_.kind >= Placing::Kind::Backward || placing_.kind == Placing::Kind::Same) {
     for (unsigned i = 0; i < width; ++i) data_[placing_.at(offsets, i)] = stored[i];
   } else if (placing_.kind == Placing::Kind::Unaligned) {
     vectorized(data_.slice(placing_.at(offsets)), width)[0] = stored;

@@ -81,7 +81,8 @@ private:
 
 /// Where the components of an operand's vectors are.
 struct Placing {
-  enum class Kind : std::uint8_t { Same, Aligned, Unaligned, Reversed, Strided };
+  /// `Reversed` and `Backward` are `Aligned` and `Unaligned` with a stride of -1. `Alternate` has a stride of 2.
+  enum class Kind : std::uint8_t { Same, Aligned, Unaligned, Reversed, Backward, Alternate, Strided };
 
   Index first;
   U64 stride;  ///< Between components.
@@ -223,6 +224,8 @@ private:
   unsigned width_;
 };
 
+/// A vector of this width, or of one component that is then repeated.
+AnyVec widened(const AnyVec& values, unsigned width);
 /// `width` neighbours in memory, from any position on.
 AnyVec load_run(const Slice<const Any>& data, const Index& first, unsigned width);
 

@@ -103,6 +103,18 @@ TEST_P(Maps, MoveAFewChannelsInAndOut) {
   }
 }
 
+TEST_P(Maps, TakeShortAndOddRowsInPlace) {
+  for (const int length : {3, 7, 37}) {
+    const Tensor<int> x = ops::arange<int>(queue(), 1400 * length).reshaped({1400, length});
+    const Tensor<int> bias = ops::arange<int>(queue(), length),
+                      scale = ops::arange<int>(queue(), 1400).reshaped({1400, 1});
+    ops::evaluate(queue(), x * scale + bias.flipped(0), x);
+    ops::evaluate(queue(), ops::map([](I32 a, I32 b) { return a + 2 * b; }, x, bias), x);
+    const Ints got = values(x);
+    for (int i = 0; i < std::ssize(got); ++i) ASSERT_EQ(got[i], i * (i / length) + length - 1 + i % length) << length;
+  }
+}
+
 TEST_P(Maps, RepeatWithinUnitsOnLargeTensors) {
   const ops::ForceShape shape(true);
   const std::int64_t count = std::int64_t{properties().processors} * 4096 + 1234;

@@ -79,6 +79,9 @@ public:
   /// As for a tensor.
   Expression broadcast(const Dims& shape) const;
 
+  /// The same, with a hint that its function takes a vector's components one by one.
+  Expression by_components() &&;
+
   Kind kind() const { return kind_; }
   /// The tensor, if it is nothing more.
   std::optional<AnyTensor> tensor() const;
@@ -92,6 +95,7 @@ private:
 
   Kind kind_ = Kind::Tensor;
   DType type_;
+  bool is_by_components_ = false;
   std::uint16_t depth_ = 0;
   std::uint16_t operand_count_ = 0;
   Dims shape_;

@@ -48,8 +48,9 @@ public:
       using Result = decltype(pick<Output>(std::declval<Returned>()));
       using Common = Met<std::conditional_t<lang::is_any<Parameters>, Xs, bool>...>;
       constexpr Named parameters[] = {named<Parameters>()...};
+      Expression result = mapped(run<Output>, address, terms, parameters, named<Result>());
       return Lazy<std::conditional_t<lang::is_any<Result>, Common, lang::ElementOf<Result>>>(
-          mapped(run<Output>, address, terms, parameters, named<Result>()));
+          takes_vectors ? std::move(result) : std::move(result).by_components());
     };
     if constexpr (gives_several) {
       return [&]<std::size_t... Output>(std::index_sequence<Output...>) {

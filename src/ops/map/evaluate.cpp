@@ -17,8 +17,7 @@ void run(const Queue& queue, std::span<const Expression> expressions, std::span<
   const Evaluation evaluation{queue, plan, source, plan.group(all_axes, source.end_operand), in_place};
   const Crossing crossing = find_crossing(evaluation);
   if (crossing.operands == 0) return evaluate_in_order(evaluation);
-  if (is_gpu_shaped(queue.device()) || !evaluate_in_blocks(evaluation, crossing))
-    evaluate_in_tiles(evaluation, crossing);
+  is_gpu_shaped(queue.device()) ? evaluate_in_tiles(evaluation, crossing) : evaluate_in_blocks(evaluation, crossing);
 }
 
 }  // namespace
@@ -31,8 +30,7 @@ Writers Evaluation::writers(const Group& along, unsigned width, Starts starts) c
   return outs;
 }
 
-void write_all(const Reader& in, const std::vector<AnyVec>& loaded, const Writers& outs, const Offsets& at) {
-  const std::vector<AnyVec> values = in.compute(loaded, in.width());
+void write_all(const Writers& outs, const Offsets& at, const std::vector<AnyVec>& values) {
   for (std::size_t i = 0; i < outs.size(); ++i) outs[i].write(at, values[i]);
 }
 

@@ -25,11 +25,21 @@ struct Evaluation {
   Writers writers(const Group& along, unsigned width, Starts starts = Starts::AtMultiples) const;
 };
 
-/// Computes the values from what was loaded, and writes each to its output.
-void write_all(const Reader& in, const std::vector<AnyVec>& loaded, const Writers& outs, const Offsets& at);
+/// Writes each value to its output.
+void write_all(const Writers& outs, const Offsets& at, const std::vector<AnyVec>& values);
+
+/// For one unit of a CPU: evaluates the columns from `first` to `end`, which are at least one vector. `ends` and `outs`
+/// take vectors that start anywhere.
+void map_run(const Reader& in, const Reader& ends, const Writers& outs, const Offsets& start, const Axes& columns,
+             const Index& first, const Index& end);
+/// The width for that.
+unsigned run_width(const Evaluation& evaluation, const Group& columns);
 
 /// Follows the output's order, which suits inputs that lie in the same.
 void evaluate_in_order(const Evaluation& evaluation);
+
+/// With fewer elements, the order of accesses matters less than the time to plan it.
+inline constexpr std::int64_t least_to_turn = 4096;
 
 /// Inputs whose elements lie in another order than the output's.
 struct Crossing {
@@ -40,17 +50,23 @@ struct Crossing {
 
 /// Has no operands if reading in the output's order wastes little.
 Crossing find_crossing(const Evaluation& evaluation);
-/// Turns tiles round in shared memory.
+/// For a GPU: turns tiles round in shared memory.
 void evaluate_in_tiles(const Evaluation& evaluation, const Crossing& crossing);
-/// Turns blocks round in a CPU's registers. Returns false, having done nothing, for a layout that it cannot serve.
-bool evaluate_in_blocks(const Evaluation& evaluation, const Crossing& crossing);
+/// For a CPU: turns blocks round in registers.
+void evaluate_in_blocks(const Evaluation& evaluation, const Crossing& crossing);
+
+/// The same for rows that are shorter than a vector, several at once. Returns false, having done nothing, for others.
+bool evaluate_short_rows(const Evaluation& evaluation);
+
+/// Shares the positions from `first` to `end` among a cube's units, in a loop that all of them take together.
+template <class Body>
+void for_lanes(const Index& first, const Index& end, const Body& body) {
+  for (const Index base : range(first, end, cube_dim()).never_unroll()) {
+    if_ (unit_pos() < end - base) body(base + unit_pos());
+  }
+}
 
 /// How many units fill the lanes of a CPU for the plan's types.
 unsigned cpu_lanes(const Plan& plan, const Device& device);
-
-inline std::int64_t tunable(const char* name, std::int64_t otherwise) {  // TUNE
-  const char* text = std::getenv(name);                                  // TUNE
-  return text ? std::atoll(text) : otherwise;                            // TUNE
-}  // TUNE
 
 }  // namespace cubist::ops

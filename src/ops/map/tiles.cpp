@@ -208,7 +208,7 @@ void map_tiles(const Reader& across, const Reader& in, const Writers& outs, cons
       for (const U32& place : stores.places) parts.push_back((*tiles[leaf])[place + stores.each[i].staged]);
       values.push_back(concat(parts));
     }
-    if_ (stores.each[i].inside) write_all(in, values, outs, stores.each[i].offsets);
+    if_ (stores.each[i].inside) write_all(outs, stores.each[i].offsets, in.compute(values, in.width()));
   }
 }
 
@@ -296,7 +296,7 @@ Crossing find_crossing(const Evaluation& evaluation) {
   const Group& group = evaluation.group;
   const std::size_t rank = group.rank();
   Crossing crossing;
-  if (rank == 1 || group.count() < tunable("T_SMALL", 4096)) return crossing;
+  if (rank == 1 || group.count() < least_to_turn) return crossing;
 
   const auto step = [&](std::size_t operand, std::size_t axis) {
     return std::abs(plan.operands()[operand].strides[group.axes[axis]]);
@@ -310,11 +310,12 @@ Crossing find_crossing(const Evaluation& evaluation) {
     });
     return order;
   };
+  const std::int64_t long_run = is_gpu_shaped(evaluation.queue.device()) ? 128 : 1024;
   // The first axis that an operand's memory takes out of the output's turn, unless its runs are long by then.
   const auto stray_axis = [&](std::size_t operand) -> std::optional<std::size_t> {
     const Order order = order_of(operand);
     auto bytes = static_cast<std::int64_t>(element_bytes(plan.operands()[operand].type));
-    for (std::size_t axis = rank, turn = 0; axis-- > 0 && bytes < tunable("T_RUN", 128); bytes *= group.extents[axis]) {
+    for (std::size_t axis = rank, turn = 0; axis-- > 0 && bytes < long_run; bytes *= group.extents[axis]) {
       if (step(operand, axis) != 0 && order[turn++] != axis) return order[turn - 1];
     }
     return std::nullopt;
@@ -352,12 +353,12 @@ void evaluate_in_tiles(const Evaluation& evaluation, const Crossing& crossing) {
     widest[is_staged] = std::max(widest[is_staged], bytes);
   }
   // Gaps take less than the tile itself.
-  const std::size_t room = std::min<std::size_t>(device.max_shared_bytes / 2, tunable("T_SHARED", 16384));
-  const auto most = std::min<unsigned>(room / staged_bytes, tunable("T_TILE", 4096));
+  const std::size_t room = std::min<std::size_t>(device.max_shared_bytes / 2, 16384);
+  const bool is_large = group.count() >= std::int64_t{device.processors} * 8192;
+  const auto most = std::min<unsigned>(room / staged_bytes, is_large ? 8192 : 2048);
 
   Tiling tiling{.tile = choose_tile(group, crossing.order, storing, most), .staged = crossing.operands};
-  const std::size_t load_bytes = is_gpu_shaped(queue.device()) ? tunable("T_BYTES", device.load_bytes) : 1;
-  const auto width_for = [&](std::size_t bytes) { return std::max<unsigned>(load_bytes / bytes, 1); };
+  const auto width_for = [&](std::size_t bytes) { return std::max<unsigned>(device.load_bytes / bytes, 1); };
   const Side loads = choose_side(evaluation, tiling.tile, crossing.order, crossing.operands, width_for(widest[1]));
   const Side stores = choose_side(evaluation, tiling.tile, storing, ~crossing.operands, width_for(widest[0]));
   tiling.loading = loads.sweep;
@@ -366,7 +367,7 @@ void evaluate_in_tiles(const Evaluation& evaluation, const Crossing& crossing) {
   // Tiles that share lines of memory run at about the same time.
   Order cube_order;
   for (std::size_t i = 0; i < 2 * rank; ++i) {
-    const std::uint8_t axis = (i + tunable("T_ORDER", 0)) % 2 == 0 ? storing[i / 2] : crossing.order[i / 2];
+    const std::uint8_t axis = i % 2 == 0 ? storing[i / 2] : crossing.order[i / 2];
     if (!std::ranges::contains(cube_order, axis)) cube_order.push_back(axis);
   }
   std::ranges::copy(cube_order, tiling.cube_order.begin());

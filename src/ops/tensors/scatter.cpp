@@ -43,9 +43,7 @@ void scatter_owned(const Reader& indices, const Reader& values, const Writer& ou
   };
   const auto for_columns = [&](const Offsets& start, const auto& body) {
     if (cube_dim() == 1) return body(start);
-    for (const Index column : range(first_column + unit_pos(), end_column, cube_dim())) {
-      body(start + columns.offsets(column));
-    }
+    for_lanes(first_column, end_column, [&](const Index& column) { body(start + columns.offsets(column)); });
   };
   for (const Index row : range(first_row, min(first_row + shares.height, rows.count()))) {
     const Offsets origin = rows.offsets(row);
