@@ -105,7 +105,7 @@ TEST_P(Reduce, EachWayOfSharingOutTheWork) {
   };
   // Short, odd and long rows; few and many columns; a middle axis; and several stages.
   const Case all[] = {{{9000, 8}, {1}},   {{700, 3}, {1}},        {{5, 1031}, {1}},    {{2, 70'001}, {1}},
-                      {{70'000, 4}, {0}}, {{300, 70}, {0}},       {{6, 4200}, {0}},    {{9, 200, 3}, {1}},
+                      {{70'000, 4}, {0}}, {{300, 70}, {0}},       {{6, 4200}, {0}}, {{3, 4001}, {0}},    {{9, 200, 3}, {1}},
                       {{140'000}, {0}},   {{20, 6, 300}, {0, 2}}, {{30, 8, 7}, {0, 2}}};
   Cases cases(2);
   std::size_t turn = 0;

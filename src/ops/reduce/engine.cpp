@@ -9,11 +9,24 @@ namespace {
 
 /// A unit adds up no more trips than this in a row, which bounds a sum's rounding error.
 constexpr std::int64_t most_trips = 256;
+/// The bytes that a GPU's unit loads before it uses any, which hides the memory's latency.
+constexpr std::int64_t bytes_in_flight = 64;
+/// One cube reads this many bytes in about the time that a second launch takes.
+constexpr std::int64_t launch_bytes = 256 << 10;
+/// The units that one of a GPU's processors runs at once.
+constexpr std::int64_t resident_units = 2048;
 
 std::int64_t state_bytes(const Reducer& reducer) {
   std::size_t bytes = 0;
   for (std::size_t i = 0; i < reducer.state_size(); ++i) bytes += element_bytes(reducer.state_type(i));
   return static_cast<std::int64_t>(bytes);
+}
+
+/// Small work takes one launch of large cubes. Large work takes many small ones, so that the last to end is soon done.
+bool is_small(const Work& work) {
+  const std::int64_t bytes_each =
+      work.kept.count() * work.length() / work.device.properties().processors * work.element_size();
+  return bytes_each <= launch_bytes / 2;
 }
 
 /// Members go down a line only as far as it takes to fill the device, since they have to meet afterwards.
@@ -22,17 +35,22 @@ void share_across(Tiling& tiling, const Work& work, const Reducer& reducer, unsi
   const std::int64_t items = work.items(tiling);
   const std::int64_t fitting =
       static_cast<std::int64_t>(device.max_shared_bytes) / (tiling.width * state_bytes(reducer));
-  const unsigned most_units = power_within(fitting, std::min(device.max_units, 1024U));
+  const unsigned most_units =
+      power_within(fitting, std::min(device.max_units, is_small(work) ? largest_units : usual_units));
   const std::int64_t neighbours = work.kept.last_extent() / tiling.width;
-  const unsigned for_segment = power_within(128U / (tiling.width * work.element_size()), 64);
+  const std::int64_t segment_bytes = is_small(work) ? 64 : 256;
+  const unsigned for_segment = power_within(segment_bytes / (tiling.width * work.element_size()), 64);
   const unsigned least_teams = std::min(for_segment, power_up_to(neighbours, most_units));
 
-  const std::int64_t for_device = std::int64_t{device.processors} * 2048U / items;
-  const std::int64_t wanted = std::max<std::int64_t>(for_device, least_teams < for_segment ? 256 / least_teams : 1);
+  const std::int64_t for_device = device.processors * resident_units / items;
+  // If lines have few neighbours, members make up the segment.
+  const std::int64_t wanted =
+      std::max<std::int64_t>(for_device, least_teams < for_segment ? usual_units / least_teams : 1);
   tiling.members =
       power_within(std::min(wanted, 2 * ceil_div(work.length(), most_depth) - 1), most_units / least_teams);
-  tiling.teams = std::max(least_teams, std::min(256U, most_units) / tiling.members);
+  tiling.teams = std::max(least_teams, std::min(usual_units, most_units) / tiling.members);
   tiling.fit(work.length(), most_depth);
+  add_batch(tiling, work, most_depth);
 }
 
 Tiling gpu_tiling(const Work& work, const Reducer& reducer) {
@@ -41,13 +59,13 @@ Tiling gpu_tiling(const Work& work, const Reducer& reducer) {
   // Across lines, a unit keeps a state for each component until its team has met.
   if (work.lines_interleave()) most = power_within(64 / state_bytes(reducer), most);
   Tiling tiling = work.gpu_vectors(most);
-  const auto most_depth = std::max(4U, power_within(64U / (tiling.width * work.element_size()), 16));
+  const auto most_depth = std::max(4U, power_within(bytes_in_flight / (tiling.width * work.element_size()), 16));
   if (tiling.across) {
     share_across(tiling, work, reducer, most_depth);
   } else {
     // A large cube spares a few lines of middling length a second stage.
-    const bool is_few = work.kept.count() < device.processors && work.length() * work.element_size() <= (256 << 10);
-    share_along(tiling, work, most_depth, is_few ? 1024 : 256U);
+    const bool is_few = work.kept.count() < device.processors && work.length() * work.element_size() <= launch_bytes;
+    share_along(tiling, work, most_depth, is_few ? largest_units : usual_units);
   }
   return tiling;
 }
@@ -61,7 +79,9 @@ Tiling cpu_tiling(const Work& work, const Reducer& reducer) {
     // A line's parts give the threads their work if the strips are too few.
     const std::int64_t items = work.items(tiling);
     const bool has_parts = work.length() >= 64 * std::int64_t{device.processors};
-    tiling.batch = has_parts || items / most_strip >= 4 * std::int64_t{device.processors} ? most_strip : 16;
+    tiling.batch = most_strip;
+    while (!has_parts && tiling.batch > 16 && items / tiling.batch < 2 * std::int64_t{device.processors})
+      tiling.batch /= 4;
   }
   return tiling;
 }
@@ -84,10 +104,13 @@ std::int64_t count_parts(const Work& work, const Reducer& reducer) {
   std::int64_t parts = 1;
   if (on_gpu) {
     const std::int64_t units = std::int64_t{tiling.members} * tiling.teams;
-    const std::int64_t wanted = processors * (tiling.across ? 1024U : 8192U) / units;
-    if (tile_bytes > (256 << 10) / (tiles > processors ? 2 : 1)) parts = std::min(wanted / tiles, trips / 2);
+    // Across lines, each part leaves more states behind.
+    const std::int64_t waves = tiling.across ? 4 : 8;
+    const std::int64_t wanted = waves * processors * resident_units / units;
+    if (tile_bytes > launch_bytes / (tiles > processors ? 2 : 1)) parts = std::min(wanted / tiles, trips / 2);
   } else {
-    parts = std::min({4 * processors / tiles, tile_bytes >> 16, work.length() / 64});
+    constexpr std::int64_t least_task_bytes = 64 << 10;
+    parts = std::min({4 * processors / tiles, tile_bytes / least_task_bytes, work.length() / 64});
   }
   parts = std::max({parts, ceil_div(trips, most_trips), std::int64_t{1}});
   return ceil_div(trips, ceil_div(trips, parts));

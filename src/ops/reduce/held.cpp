@@ -9,106 +9,119 @@ namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
-/// Gives what an element adds to a total, and may change the element that is held.
-using Term = FunctionRef<AnyVec(AnyVec&)>;
+/// Gives what an element adds to each total, and may change the element that is held.
+using Term = FunctionRef<Values(AnyVec&)>;
 
-/// The state of the elements that `held` has. Exact passes over them cost less than combining a state for each. A
-/// softmax leaves exp(x - m) in place of each x, for the greatest m among them.
+Values itself(AnyVec& x) { return {x}; }
+
+Values masked(const Vec<bool>& counts, const Values& terms, const Reducer& reducer) {
+  return choose(counts, terms, Values(terms.size(), reducer.identity()[0]));
+}
+
 template <class Held>
-Values summarize(Held& held, const Normalization& how, const Index& elements) {
-  const Reducer& reducer = how.reducer;
-  const Reducer adding{Kind::Sum, reducer.type};
-  const auto itself = [](AnyVec& x) -> AnyVec { return x; };
-  if (reducer.kind == Kind::RmsNorm) return {held.total(adding, [](AnyVec& x) { return x * x; })};
-  if (reducer.kind == Kind::LayerNorm) {
-    const AnyVec count = cast(elements, reducer.type);
-    // A division would branch. The remainder corrects the reciprocal's rounding.
-    const AnyVec share = 1 / max(count, 1);
-    const AnyVec sum = held.total(adding, itself);
-    AnyVec mean = fma(fma(sum * share, -count, sum), share, sum * share);
-    if (how.refines_mean) mean += held.total(adding, [&](AnyVec& x) { return x - mean; }) * share;
-    return {count, mean, held.total(adding, [&](AnyVec& x) { return (x - mean) * (x - mean); })};
-  }
+Values moments(Held& held, const Normalization& how) {
+  const Reducer adding{Kind::Sum, how.reducer.type};
+  const AnyVec count = held.count();
+  // Dividing the sum would put a branch after the loads. The remainder corrects the reciprocal's rounding.
+  const AnyVec share = 1 / max(count, 1);
+  const AnyVec sum = held.total(adding, itself)[0];
+  const AnyVec mean = fma(fma(sum * share, -count, sum), share, sum * share);
+  const Values about = held.total(adding, [&](AnyVec& x) {
+    const AnyVec deviation = x - mean;
+    return how.refines_mean ? Values{deviation * deviation, deviation} : Values{deviation * deviation};
+  });
+  if (!how.refines_mean) return {count, mean, about[0]};
+  const AnyVec error = about[1] * share;
+  return {count, mean + error, max(about[0] - error * about[1], 0)};
+}
+
+template <class Held>
+Values exponentials(Held& held, const Reducer& reducer) {
   // An exact exponential takes a NaN into the sum, so the greatest need not keep it, and is then cheaper.
   const Reducer greater{.kind = reducer.rough ? Kind::Max : Kind::Custom,
                         .type = reducer.type,
                         .custom = [](const AnyVec& a, const AnyVec& b) { return select(a > b, a, b); },
                         .constant = cast(-infinity, reducer.type)};
-  const AnyVec greatest = held.total(greater, itself);
+  const AnyVec greatest = held.total(greater, itself)[0];
   // One part of a line may be all -infinity.
   const AnyVec shift = select(greatest == -infinity, 0, greatest);
-  return {greatest, held.total(adding, [&](AnyVec& x) {
-            const AnyVec power = reducer.exponential(x - shift);
-            if (reducer.kind == Kind::Softmax) x = power;
-            return power;
-          })};
+  const Values sum = held.total({Kind::Sum, reducer.type}, [&](AnyVec& x) {
+    const AnyVec power = reducer.exponential(x - shift);
+    if (reducer.kind == Kind::Softmax) x = power;
+    return Values{power};
+  });
+  return {greatest, sum[0]};
 }
 
-/// Turns held elements into results.
-class Finish {
-public:
-  /// From the line's state, and that of the part that is held if it is only a part.
-  Finish(const Normalization& how, const Reader& factors, const Values& line, const Values* part = nullptr)
-      : how_(how), factors_(factors), results_(how.reducer.results(line)) {
-    if (part && how.reducer.kind == Kind::Softmax) results_[1] *= how.reducer.exponential((*part)[0] - line[0]);
-  }
+/// The state of the elements that `held` has. Two passes over them cost less than combining a state for each. A
+/// softmax leaves exp(x - m) in place of each x, for the greatest m among them.
+template <class Held>
+Values summarize(Held& held, const Normalization& how) {
+  if (how.reducer.has_exponentials()) return exponentials(held, how.reducer);
+  if (how.reducer.has_count()) return moments(held, how);
+  return held.total({Kind::Sum, how.reducer.type}, [](AnyVec& x) { return Values{x * x}; });
+}
 
-  AnyVec operator()(const AnyVec& held, const Offsets& at) const {
-    if (how_.reducer.kind == Kind::Softmax) return held * results_[1];
-    const Values factors = factors_.compute(factors_.load(at, held.width()), held.width());
-    return how_.affine(how_.reducer.normalized(held, results_[0], results_[1]), factors);
-  }
+/// What the kernels share.
+struct Operands {
+  const Reader& in;
+  const Reader& factors;
+  const Writer& out;
+  const Lines& lines;
+  const Normalization& how;
 
-private:
-  const Normalization& how_;
-  const Reader& factors_;
-  Values results_;
+  /// The output for elements that are held as `summarize` left them, given the reducer's results for their lines.
+  AnyVec finished(const AnyVec& held, const Offsets& at, const Values& results) const {
+    if (how.reducer.kind == Kind::Softmax) return held * results[1];
+    const Values each = factors.compute(factors.load(at, held.width()), held.width());
+    return how.affine(how.reducer.normalized(held, results[0], results[1]), each);
+  }
 };
 
+/// A member's share of each item of its team's batch. It is held as vectors with a component for each line, so that all
+/// lines take each step together. Line by line, a driver would put off the later ones' loads to save registers.
 class InRegisters {
 public:
-  /// Starts the loads.
-  InRegisters(const Reader& in, const Lines& lines, const Stretch& stretch, const Normalization& how)
-      : in_(in), lines_(lines), count_(stretch.count), exists_(stretch.exists) {
-    const auto load = [&](const Index& position, const Bool& inside, unsigned width) {
-      Piece& piece = pieces_.emplace_back(lines.at(stretch, position), inside, width);
-      if (!how.in_place) return void(piece.values = in.load(piece.at, width));
-      // A unit that only stands in for a piece must not read what its owner writes.
-      piece.values = generate(in.leaf_count(), [&](std::size_t i) { return splat(cast(0, in.type_of(i)), width); });
-      if_ (exists_ & inside) assign(piece.values, in.load(piece.at, width));
-    };
-    const Tiling& tiling = lines.tiling();
-    const Index own = stretch.first + lines.member() * tiling.step();
-    for (unsigned i = 0; i < tiling.depth; ++i) {
-      const Index position = own + i * tiling.members * tiling.step();
-      if (i < tiling.whole_depth) {
-        load(position, true, tiling.width);
-      } else {
-        load(min(position, stretch.end - tiling.step()), position < stretch.end, tiling.width);
+  InRegisters(const Operands& operands, std::span<const Stretch> batch)
+      : operands_(operands), batch_(batch), tiling_(operands.lines.tiling()), lines_(tiling_.width / tiling_.step()) {
+    for (unsigned row = 0; row < tiling_.depth + (tiling_.peels() ? 1 : 0); ++row) {
+      Row& pieces = rows_.emplace_back();
+      for (const Stretch& stretch : batch) pieces.pieces.push_back(load(stretch, row));
+    }
+    for (Row& row : rows_) {
+      const Values values = generate(batch.size(), [&](std::size_t item) {
+        const Piece& piece = row.pieces[item];
+        return cast(operands.in.compute(piece.loaded, piece.width)[0], operands.how.reducer.type);
+      });
+      for (unsigned first = 0; first < values[0].width(); first += lines_) {
+        row.held.push_back(of_each_item([&](std::size_t item) { return extract(values[item], first, lines_); }));
       }
     }
-    if (tiling.peels()) load(stretch.single, stretch.has_single, 1);
   }
 
-  Values summarize(const Normalization& how) {
-    for (Piece& piece : pieces_)
-      piece.values = Values{cast(in_.compute(piece.values, piece.width)[0], how.reducer.type)};
-    return reduction::summarize(*this, how, count_);
+  AnyVec count() const {
+    return of_each_item([&](std::size_t item) { return cast(batch_[item].count, operands_.how.reducer.type); });
   }
 
-  AnyVec total(const Reducer& reducer, Term term) {
+  Values total(const Reducer& reducer, Term term) {
     std::vector<Values> totals;
-    for (Piece& piece : pieces_) {
-      const Values own = reducer.fold({term(piece.values[0])}, lines_.tiling().across ? 1 : piece.width);
-      totals.push_back(choose(piece.is_inside, own, reducer.identity()));
+    for (Row& row : rows_) {
+      std::vector<Values> terms;
+      for (AnyVec& x : row.held) terms.push_back(term(x));
+      const AnyVec counts = of_each_item([&](std::size_t item) { return AnyVec(row.pieces[item].is_inside); });
+      totals.push_back(masked(cast<bool>(counts), reducer.combine_all(terms), reducer));
     }
-    return reducer.meet(reducer.combine_all(totals), lines_.teams())[0];
+    return reducer.meet(reducer.combine_all(totals), operands_.lines.teams());
   }
 
-  void store(const Writer& out, const Finish& finish) const {
-    for (const Piece& piece : pieces_) {
-      const AnyVec result = cast(finish(piece.values[0], piece.at), out.type());
-      if_ (exists_ & piece.is_inside) out.write(piece.at, result);
+  void store(const Values& results) const {
+    for (const Row& row : rows_) {
+      for (std::size_t item = 0; item < batch_.size(); ++item) {
+        const Piece& piece = row.pieces[item];
+        const AnyVec held = concat(of_item(row.held, item));
+        const AnyVec output = cast(operands_.finished(held, piece.at, of_item(results, item)), operands_.out.type());
+        if_ (batch_[item].exists & piece.is_inside) operands_.out.write(piece.at, output);
+      }
     }
   }
 
@@ -117,76 +130,104 @@ private:
     Offsets at;
     Bool is_inside;
     unsigned width;
-    Values values;  ///< What was loaded, and later the one vector that is held.
+    Values loaded;
+  };
+  /// One load of each item.
+  struct Row {
+    std::vector<Piece> pieces;
+    Values held;
   };
 
-  const Reader& in_;
-  const Lines& lines_;
+  /// A piece that is past the line's end repeats the last. The row after the vectors has the single elements.
+  Piece load(const Stretch& stretch, unsigned row) const {
+    const Reader& in = operands_.in;
+    const Lines& lines = operands_.lines;
+    const Index position = stretch.first + (lines.member() + row * tiling_.members) * tiling_.step();
+    const Index last = stretch.end - tiling_.step();
+    Piece piece = row < tiling_.whole_depth ? Piece{lines.at(stretch, position), true, tiling_.width}
+                  : row < tiling_.depth ? Piece{lines.at(stretch, min(position, last)), position <= last, tiling_.width}
+                                        : Piece{lines.at(stretch, stretch.single), stretch.has_single, 1};
+    if (operands_.how.in_place) {
+      // A repeat must not read what its owner writes.
+      piece.loaded =
+          generate(in.leaf_count(), [&](std::size_t i) { return splat(cast(0, in.type_of(i)), piece.width); });
+      if_ (stretch.exists & piece.is_inside) assign(piece.loaded, in.load(piece.at, piece.width));
+    } else {
+      piece.loaded = in.load(piece.at, piece.width);
+    }
+    return piece;
+  }
 
-  Index count_;
-  Bool exists_;
-  std::vector<Piece> pieces_;
+  /// The vector of all lines, from a value for each item or for each of its lines.
+  AnyVec of_each_item(FunctionRef<AnyVec(std::size_t)> value) const {
+    return concat(generate(batch_.size(), [&](std::size_t item) { return widened(value(item), lines_); }));
+  }
+  Values of_item(const Values& values, std::size_t item) const {
+    return generate(values.size(), [&](std::size_t i) { return extract(values[i], item * lines_, lines_); });
+  }
+
+  const Operands& operands_;
+  std::span<const Stretch> batch_;
+  const Tiling& tiling_;
+  unsigned lines_;  ///< Of an item.
+  std::vector<Row> rows_;
 };
 
 class InArray {
 public:
-  InArray(const Reader& in, const Lines& lines, const Stretch& stretch, DType type)
-      : in_(in),
-        lines_(lines),
+  InArray(const Operands& operands, const Stretch& stretch)
+      : operands_(operands),
         stretch_(stretch),
-        array_(local(type, lines.tiling().depth, in.width())),
-        last_((stretch.end - 1) / lines.tiling().step()) {}
+        tiling_(operands.lines.tiling()),
+        array_(local(operands.how.reducer.type, operands.how.rereads ? 1 : tiling_.depth, tiling_.width)),
+        last_((stretch.end - 1) / tiling_.step()),
+        last_position_(stretch.end - tiling_.step()) {}
 
-  AnyVec total(const Reducer& reducer, Term term) {
-    const Tiling& tiling = lines_.tiling();
-    const auto take = [&](const Index& slot, const Index& position) {
-      AnyVec& held = element(slot);
-      if (!is_loaded_) held = in_.read(lines_.at(stretch_, position), array_.type());
-      return Values{term(held)};
-    };
-    const Values last = take(last_, last_position());
-    Values sum = tiling.overlaps_along() ? choose(components_from(last_ * tiling.width - last_position(), tiling.width),
-                                                  last, reducer.identity())
-                                         : last;
-    for (const Index slot : range(last_)) assign(sum, reducer.combine(sum, take(slot, slot * tiling.step())));
+  AnyVec count() const { return cast(stretch_.count, array_.type()); }
+
+  Values total(const Reducer& reducer, Term term) {
+    const Values last = term(element(last_, last_position_));
+    const Index repeated = last_ * tiling_.step() - last_position_;
+    Values sum = tiling_.overlaps_along() ? masked(components_from(repeated, tiling_.width), last, reducer) : last;
+    for (const Index slot : range(last_)) assign(sum, reducer.combine(sum, term(element(slot, slot * tiling_.step()))));
     is_loaded_ = true;
-    return reducer.fold(sum, tiling.step())[0];
+    return reducer.fold(sum, tiling_.step());
   }
 
-  void store(const Writer& out, const Finish& finish) const {
+  void store(const Values& results) const {
     const auto put = [&](const Index& slot, const Index& position) {
-      const Offsets at = lines_.at(stretch_, position);
-      lines_.write(out, stretch_, at, finish(element(slot), at));
+      const Offsets at = operands_.lines.at(stretch_, position);
+      operands_.lines.write(operands_.out, stretch_, at, operands_.finished(element(slot, position), at, results));
     };
-    for (const Index slot : range(last_)) put(slot, slot * lines_.tiling().step());
-    put(last_, last_position());
+    for (const Index slot : range(last_)) put(slot, slot * tiling_.step());
+    put(last_, last_position_);
   }
 
 private:
-  AnyVec& element(const Index& slot) const {
-    const auto no_bounds_checks = unchecked();
-    return array_[slot];
+  AnyVec& element(const Index& slot, const Index& position) const {
+    const bool rereads = operands_.how.rereads;
+    AnyVec& held = rereads ? array_[0] : unchecked([&]() -> AnyVec& { return array_[slot]; });
+    if (rereads || !is_loaded_) held = operands_.in.read(operands_.lines.at(stretch_, position), array_.type());
+    return held;
   }
-  Index last_position() const { return stretch_.end - lines_.tiling().step(); }
 
-  const Reader& in_;
-  const Lines& lines_;
+  const Operands& operands_;
   const Stretch& stretch_;
+  const Tiling& tiling_;
   Slice<AnyVec> array_;
   Index last_;
+  Index last_position_;
   bool is_loaded_ = false;
 };
 
 void normalize_lines(const Reader& in, const Reader& factors, const Writer& out, const Lines& lines,
                      const Normalization& how) {
   if_ (lines.is_spare()) return;
-  std::vector<InRegisters> batch;
-  for (unsigned i = 0; i < lines.tiling().batch; ++i)
-    batch.emplace_back(in, lines, lines.stretch(lines.item(i), 0), how);
-  // Finishing a line has branches, which the others' loads should not wait behind.
-  std::vector<Values> states;
-  for (InRegisters& held : batch) states.push_back(held.summarize(how));
-  for (std::size_t i = 0; i < batch.size(); ++i) batch[i].store(out, Finish(how, factors, states[i]));
+  const Operands operands{in, factors, out, lines, how};
+  std::vector<Stretch> batch;
+  for (unsigned i = 0; i < lines.tiling().batch; ++i) batch.push_back(lines.stretch(lines.item(i), 0));
+  InRegisters held(operands, batch);
+  held.store(how.reducer.results(summarize(held, how)));
 }
 
 /// Posts one part's state on the line's `board`, and gives the line's state and after it the first part that is still
@@ -232,15 +273,19 @@ void normalize_parts(const Reader& in, const Reader& factors, const Writer& out,
   if_ (lines.is_spare()) return;
   const Slice<unsigned> board = boards.slice(lines.tile() * lines.parts() * how.reducer.state_size());
   const U32 own = cast<unsigned>(lines.part());
+  const Operands operands{in, factors, out, lines, how};
   U32 part = own;
   U32 patience = device_properties().is_gpu ? 256 : 1;
   while_ (true) {
-    InRegisters held(in, lines, lines.stretch(lines.tile(), part), how);
-    const Values state = held.summarize(how);
+    const Stretch stretch = lines.stretch(lines.tile(), part);
+    InRegisters held(operands, {&stretch, 1});
+    const Values state = summarize(held, how);
     const Values line = exchange(board, lines, how.reducer, part, state, patience);
     const U32 missing = cast<unsigned>(line.back()[0]);
     if_ ((missing == lines.parts()) & (part == own)) {
-      held.store(out, Finish(how, factors, line, &state));
+      Values results = how.reducer.results(line);
+      if (how.reducer.kind == Kind::Softmax) results[1] *= how.reducer.exponential(state[0] - line[0]);
+      held.store(results);
       return;
     }
     part = select(missing == lines.parts(), own, missing);
@@ -252,8 +297,9 @@ void normalize_line(const Reader& in, const Reader& factors, const Writer& out, 
                     const Normalization& how) {
   if_ (lines.is_spare()) return;
   const Stretch stretch = lines.stretch(lines.item(0), 0);
-  InArray held(in, lines, stretch, how.reducer.type);
-  held.store(out, Finish(how, factors, summarize(held, how, stretch.count)));
+  const Operands operands{in, factors, out, lines, how};
+  InArray held(operands, stretch);
+  held.store(how.reducer.results(summarize(held, how)));
 }
 
 }  // namespace

@@ -19,7 +19,8 @@ struct Normalization {
   Reducer reducer;
   Affine affine;
   bool in_place = false;
-  bool refines_mean = false;  ///< Whether to spend a pass on the rounding error of a sum.
+  bool rereads = false;       ///< Whether a CPU finds the line in the input's cached memory as quickly as in a copy.
+  bool refines_mean = false;  ///< Whether to correct the mean by the sum of the deviations from it.
 };
 
 /// For a GPU. Each team holds a line in its registers. Or else each of several cubes holds a part, and they exchange

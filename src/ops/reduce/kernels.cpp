@@ -55,8 +55,7 @@ void write(const Writers& outs, const Lines& lines, const Stage& stage, const St
 
   for (std::size_t i = 0; i < outs.size(); ++i) {
     const Offsets at = outs[i].moved(stretch.start, lines.part() * stage.part_stride);
-    lines.write(outs[i], stretch, at,
-                values[i].width() == outs[i].width() ? values[i] : splat(values[i][0], outs[i].width()));
+    lines.write(outs[i], stretch, at, widened(values[i], outs[i].width()));
   }
 }
 

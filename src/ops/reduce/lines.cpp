@@ -83,16 +83,19 @@ Tiling Work::cpu_vectors(unsigned most, std::int64_t short_line) const {
 void share_along(Tiling& tiling, const Work& work, unsigned most_depth, unsigned most_members) {
   const DeviceProperties& device = work.device.properties();
   const std::int64_t vectors = work.length() / tiling.width;
-  const unsigned units = std::min(256U, std::bit_floor(device.max_units));
+  const unsigned units = power_within(device.max_units, usual_units);
   // More members make a plane's accesses fall closer together, and fewer have less to tell each other.
-  const unsigned for_locality = std::max(power_up_to(ceil_div(vectors, 4U), 16U), power_up_to(vectors / 2, 4));
+  const unsigned for_locality = std::max(power_up_to(ceil_div(vectors, 4), 16), power_up_to(vectors / 2, 4));
   tiling.members = std::max(power_up_to(ceil_div(vectors, most_depth), most_members), for_locality);
   tiling.members = std::min(tiling.members, std::bit_floor(device.max_units));
   tiling.fit(work.length(), most_depth);
   tiling.teams = std::max(units / tiling.members, 1U);
-  // A batch keeps enough bytes in flight, once there are cubes to spare.
-  if (work.tiles(tiling) >= std::int64_t{8} * device.processors) {
-    tiling.batch = std::min(std::bit_floor(std::max(most_depth / tiling.depth, 1U)), 4U);
+  add_batch(tiling, work, most_depth);
+}
+
+void add_batch(Tiling& tiling, const Work& work, unsigned most_depth) {
+  if (work.tiles(tiling) >= std::int64_t{8} * work.device.properties().processors) {
+    tiling.batch = power_within(most_depth / tiling.depth, 4);
   }
 }
 

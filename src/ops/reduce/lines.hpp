@@ -6,6 +6,9 @@
 
 namespace cubist::ops::reduction {
 
+/// The units in a GPU's cube, unless a line needs more.
+inline constexpr unsigned usual_units = 256, largest_units = 1024;
+
 /// An item is one line, or one vector's worth of neighbouring lines. A cube has `teams` teams of `members` units, and
 /// each team takes `batch` items. In one trip, each member loads `depth` vectors of each.
 struct Tiling {
@@ -59,6 +62,9 @@ struct Work {
 /// Gives a tiling that lies along lines its members, depth, teams and batch, for a GPU. A member holds up to
 /// `most_depth` vectors, and loops if `most_members` cannot hold a line.
 void share_along(Tiling& tiling, const Work& work, unsigned most_depth, unsigned most_members);
+
+/// Keeps enough bytes in flight where lines are short, if there are cubes to spare.
+void add_batch(Tiling& tiling, const Work& work, unsigned most_depth);
 
 /// The nearest power of two below or above `count`, from 1 to `most`.
 inline unsigned power_within(std::int64_t count, unsigned most) {

@@ -12,6 +12,11 @@ namespace {
 
 using namespace reduction;
 
+/// What a GPU's unit holds, and what a CPU's second cache can be expected to.
+constexpr std::int64_t register_bytes = 128, cache_bytes = 1 << 20;
+/// A GPU's memory moves whole sectors.
+constexpr std::int64_t sector_bytes = 32;
+
 struct Holding {
   Tiling tiling;
   std::int64_t parts = 1;
@@ -19,8 +24,8 @@ struct Holding {
 
 std::optional<Holding> hold_in_registers(const Work& work, const Normalization& how) {
   const DeviceProperties& device = work.device.properties();
-  const unsigned most_units = power_within(device.max_units, 1024);
-  const auto most_values = static_cast<unsigned>(128U / element_bytes(how.reducer.type));
+  const unsigned most_units = power_within(device.max_units, largest_units);
+  const auto most_values = static_cast<unsigned>(register_bytes / element_bytes(how.reducer.type));
   Tiling tiling = work.gpu_vectors(power_within(device.load_bytes / work.element_size(), 8));
 
   if (tiling.across) {
@@ -30,20 +35,23 @@ std::optional<Holding> hold_in_registers(const Work& work, const Normalization& 
     tiling.width = power_within(most_values / tiling.depth, tiling.width);
     const std::int64_t bytes = tiling.width * work.element_size();
     const unsigned neighbours = power_up_to(work.kept.last_extent() / tiling.width, most_units);
-    if (tiling.members * power_within(32 / bytes, neighbours) > most_units) return std::nullopt;
-    tiling.teams = std::clamp(power_within(64U / bytes, neighbours), std::min(256U, most_units) / tiling.members,
-                              most_units / tiling.members);
+    if (tiling.members * power_within(sector_bytes / bytes, neighbours) > most_units) return std::nullopt;
+    tiling.teams = std::clamp(power_within(2 * sector_bytes / bytes, neighbours),
+                              std::min(usual_units, most_units) / tiling.members, most_units / tiling.members);
+    if (tiling.members == 1) add_batch(tiling, work, most_values / 2 / tiling.width);
     return Holding{tiling};
   }
 
-  const unsigned most_depth = most_values / tiling.width;
+  // Single elements of a weight and a bias take a register each.
+  const bool is_crowded = tiling.width == 1 && (how.affine.has_weight || how.affine.has_bias);
+  const unsigned most_depth = most_values / (is_crowded ? 2 : tiling.width);
   Tiling whole = tiling;
-  share_along(whole, work, most_depth, std::min(most_units, 1024U));
+  share_along(whole, work, most_depth, most_units);
   if (!whole.loops) return Holding{whole};
 
-  share_along(tiling, work, most_depth, std::min(most_units, 256U));
+  share_along(tiling, work, most_depth, std::min(most_units, usual_units));
   const std::int64_t parts = ceil_div(work.length(), tiling.trip());
-  // All parts of a line have to fit on the device at once.
+  // All parts of a line should run at once. Where they cannot, as on a software driver, a few cost little.
   const unsigned most_parts = std::min(tiling.members, device.is_gpu ? device.processors : 8);
   if (how.in_place || how.reducer.type != DType::F32 || parts > most_parts) return std::nullopt;
   return Holding{tiling, parts};
@@ -52,41 +60,45 @@ std::optional<Holding> hold_in_registers(const Work& work, const Normalization& 
 std::optional<Holding> hold_in_array(const Work& work, const Normalization& how) {
   const DeviceProperties& device = work.device.properties();
   const auto size = static_cast<std::int64_t>(element_bytes(how.reducer.type));
-  // Two registers to a value hide the latency of a total.
-  Tiling tiling = work.cpu_vectors(power_within(2U * device.load_bytes / size, 64), 16);
+  // Several registers to a value hide the latency of a total. An exponential leaves room for only two.
+  const bool is_light = !how.reducer.has_exponentials() && work.element_size() == size && work.length() >= 256;
+  Tiling tiling =
+      work.cpu_vectors(power_within((is_light && !work.lines_interleave() ? 4 : 2) * device.load_bytes / size, 64), 16);
   if (tiling.across && how.in_place) {
     tiling.width = 1U << std::countr_zero(static_cast<std::uint64_t>(work.kept.last_extent()) | tiling.width);
     tiling.starts = Starts::AtMultiples;
   }
   const std::int64_t slots = ceil_div(work.length(), tiling.step());
-  const bool fits_cache = slots * tiling.width * size <= 1 << 20;
+  const bool fits_cache = slots * tiling.width * size <= cache_bytes;
   const bool is_parallel = slots <= 4096 || work.items(tiling) >= device.processors;
   // Stepping through many distant rows defeats the processor's prefetching.
   const std::int64_t reach = work.length() * std::abs(work.plan.stride(work.leader, work.line)) * work.element_size();
-  const bool reads_well = !tiling.across || work.length() <= 32U || reach <= (1 << 20);
+  const bool reads_well = !tiling.across || work.length() <= 32 || reach <= cache_bytes;
   if (!fits_cache || !is_parallel || !reads_well) return std::nullopt;
-  tiling.depth = slots <= 1024 ? 1024 : static_cast<unsigned>((1 << 20) / (tiling.width * size));
+  tiling.depth = slots <= 1024 ? 1024 : static_cast<unsigned>(cache_bytes / (tiling.width * size));
   return Holding{tiling};
 }
 
 /// Returns false, having done nothing, if the lines cannot be held.
-bool normalize_held(const Queue& queue, const Normalization& how, const Expression& input,
-                    std::span<const Expression> factors, AxisSet axis, const AnyTensor& out) {
+bool normalize_held(const Queue& queue, Normalization how, const Expression& input, std::span<const Expression> factors,
+                    AxisSet axis, const AnyTensor& out) {
   Plan plan(input.shape());
   const Plan::Source source = plan.read(input);
   const std::size_t input_leader = plan.heaviest();
   const Plan::Source factor_source = plan.read(factors);
   const std::size_t output = plan.write(out);
-  const std::size_t leader = plan.heaviest();
+  // Scattered writes cost more than scattered reads.
+  const std::size_t leader = plan.bytes_of(input_leader) > plan.bytes_of(output) ? input_leader : output;
   plan.face_forward(all_axes, leader);
   const Group line = plan.group(axis, leader);
   const Work work{queue.device(), plan, leader, line, plan.group(~axis, leader)};
 
   // A large transposition is left to `evaluate`, which tiles it.
-  if (input.size() > 1 << 16 && work.length() > 8) {
+  if (input.size() > 1 << 16) {
+    constexpr std::int64_t near = 8;
     const std::size_t other = leader == output ? input_leader : output;
-    const Group& vectors = work.lines_interleave() ? work.kept : line;
-    if (std::abs(plan.stride(other, vectors)) > 4 * std::abs(plan.stride(leader, vectors))) return false;
+    const Group& neighbours = work.lines_interleave() || work.length() <= near ? work.kept : line;
+    if (std::abs(plan.stride(other, neighbours)) > near * std::abs(plan.stride(leader, neighbours))) return false;
   }
   const bool on_gpu = is_gpu_shaped(queue.device());
   const std::optional<Holding> holding = on_gpu ? hold_in_registers(work, how) : hold_in_array(work, how);
@@ -100,6 +112,8 @@ bool normalize_held(const Queue& queue, const Normalization& how, const Expressi
   if (on_gpu) {
     normalize_in_registers(queue, work, tiling, holding->parts, how, in, factor_reader, writer);
   } else {
+    how.rereads = input.kind() == Expression::Kind::Tensor && input.type() == how.reducer.type && !how.in_place &&
+                  how.reducer.kind != Kind::Softmax && !tiling.across && plan.stride(input_leader, line) == 1;
     normalize_in_array(queue, work, tiling, how, in, factor_reader, writer);
   }
   return true;

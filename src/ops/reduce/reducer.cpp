@@ -64,7 +64,7 @@ Values Reducer::lift(const Values& element) const {
 
 Values Reducer::combine(const Values& a, const Values& b, bool in_order) const {
   switch (kind) {
-  case Kind::Sum:
+  case Kind::Sum: return generate(a.size(), [&](std::size_t i) { return a[i] + b[i]; });
   case Kind::Mean:
   case Kind::RmsNorm: return {a[0] + b[0]};
   case Kind::Product: return {a[0] * b[0]};

@@ -10,7 +10,7 @@ namespace cubist::ops::reduction {
 
 /// A kind's state is one value, except where it is given.
 enum class Kind : std::uint8_t {
-  Sum,
+  Sum,  ///< One or more sums.
   Product,
   Mean,
   Variance,  ///< The count, the mean, and the sum of squares about the mean.
