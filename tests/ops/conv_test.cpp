@@ -82,7 +82,7 @@ TEST_P(Conv, Depthwise) {
 TEST_P(Conv, WindowsByTensorMaps) {
   SKIP_WITHOUT(warpgroups);
   expect_dense(queue(), DType::BF16, {3, 64, 7, 6}, {16, 64, 3, 2}, true, {.padding = {1}});
-  expect_dense(queue(), DType::F16, {3, 128, 12, 9}, {8, 128, 2, 1}, true, {.stride = {2, 1}, .dilation = {3}});
+  expect_dense(queue(), DType::F16, {3, 128, 12, 9}, {8, 128, 2, 1}, false, {.stride = {2, 1}, .dilation = {3}});
 }
 
 TEST_P(Conv, SeededShapesStridesAndTypes) {

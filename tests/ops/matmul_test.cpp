@@ -146,6 +146,18 @@ TEST_P(Matmul, WarpgroupsInEachOrder) {
                true);
 }
 
+TEST_P(Matmul, WarpgroupsOnBatchesInAnyArrangement) {
+  SKIP_WITHOUT(warpgroups);
+  const Queue& q = queue();
+  const ops::ForceShape as_on_a_gpu(true);
+  Cases cases(seed());
+  for (const Arrangement arrangement : {Misaligned, Padded, Permuted, Broadcast}) {
+    const Placed a = cases.input(q, cases.values({2, 72, 48}), DType::BF16, arrangement);
+    const Placed b = cases.input(q, cases.values({2, 48, 40}), DType::BF16, Contiguous);
+    expect_product(q, a, b, cases.output(q, {2, 72, 40}, DType::F32, arrangement == Broadcast ? Stepped : arrangement));
+  }
+}
+
 TEST_P(Matmul, LargeShapesOnAGpu) {
   if (!properties().is_gpu) GTEST_SKIP() << GetParam() << " is not a GPU";
   using enum DType;

@@ -76,7 +76,7 @@ Source::Source(const Factor& factor, unsigned most, Fit fit)
       depth_(factor.depth),
       along_(factor.along()),
       width_(factor.width(most, fit)),
-      is_aligned_(fit != Fit::Loose) {
+      is_aligned_(fit != Fit::Loose || (width_ > 1 && factor.width(most, Fit::Aligned) == width_)) {
   for (const Window& window : std::span(factor.windows).first(factor.window_count)) {
     windows_.emplace_back(static_cast<std::uint64_t>(window.first), window.extent);
   }

@@ -2,9 +2,18 @@
 
 namespace cubist::ops::product {
 
+namespace {
+
+template <class Column>
+Column spread(const Column& column) {
+  return column ^ (column / 32 * 4);
+}
+
+}  // namespace
+
 /// Each four columns stay together. Neither a fragment's stores nor a row's loads meet in a bank.
 U32 Outlet::position(const U32& row, const U32& column) const {
-  return (plane_pos() * rows + row) * columns_ + (column ^ (row % 4 * 8 % columns_) ^ (column / 32 * 4));
+  return (plane_pos() * rows + row) * columns_ + (spread(column) ^ (row % 4 * 8 % columns_));
 }
 
 void Outlet::write(const Sink& out, const Index& slot, const Index& row, const Index& column,
@@ -25,9 +34,9 @@ void Outlet::write(const Sink& out, const Index& slot, const Index& row, const I
       for (unsigned j = 0; j < chunk.size(); ++j) {
         for (unsigned i = 0; i < fragment.width(); i += 2) {
           const MatrixCell cell = fragment.cell(i);
-          const U32 at = position(cell.row, cell.column + j * fragment.columns());
+          const U32 pair = (position(cell.row, cell.column) / 2) ^ (spread(j * fragment.columns()) / 2);
           // The upper lanes of a wide plane repeat the lower.
-          if_ (lane_pos() < 32) vectorized(memory_, 2)[at / 2] = extract(chunk[j], i, 2);
+          if_ (lane_pos() < 32) vectorized(memory_, 2)[pair] = extract(chunk[j], i, 2);
         }
       }
       sync_plane();

@@ -14,6 +14,8 @@ constexpr unsigned block_bytes = 2048;
 constexpr unsigned slab_rows = 48;
 /// A tile's vectors in each row.
 constexpr unsigned tile_vectors = 2;
+/// How many steps of the depth a loop takes at once.
+constexpr unsigned unrolled = 4;
 
 struct Registers {
   DType type;
@@ -24,6 +26,8 @@ struct Registers {
   unsigned most_depth() const { return block_bytes / static_cast<unsigned>(element_bytes(type)); }
   /// Of a copied row of A. It keeps the rows in different sets of the cache.
   unsigned pitch() const { return most_depth() + columns(); }
+  /// In a slab, the room for one step of a tile's rows.
+  unsigned step() const { return std::bit_ceil(rows); }
 };
 
 /// One block of a piece's depth.
@@ -52,13 +56,21 @@ void pack_columns(const Source& b, const Piece& piece, const Block& block, const
   const unsigned width = to.width();
   const Place matrix = b.matrix(piece.batch);
   if (b.along() == Along::Lines) {
-    for (const Index k : range(block.depth)) {
-      const Place rest = matrix + b.depth(block.first + k);
-      for (const Index panel : range(panels)) {
-        for (unsigned i = 0; i < tile_vectors; ++i) {
-          const Index column = piece.column + (panel * tile_vectors + i) * width;
-          to[panel * pitch + k * tile_vectors + i] = cast(b.clamped_run(rest, Along::Lines, column, width), to.type());
-        }
+    const Index whole = min((b.count(Along::Lines) - piece.column) / width, panels * tile_vectors);
+    for (const Index k : range(0, block.depth, unrolled)) {
+      const auto rest = [&](const Index& step) {
+        return matrix + b.depth(block.first + min(k + step, block.depth - 1));
+      };
+      const auto copy = [&](const Index& vector, const Index& step, auto read) {
+        const AnyVec values = (b.*read)(rest(step), Along::Lines, piece.column + vector * width, width);
+        to[vector / tile_vectors * pitch + vector % tile_vectors + (k + step) * tile_vectors] = cast(values, to.type());
+      };
+      // Several rows at once keep more loads under way.
+      for (const Index vector : range(whole)) {
+        for (unsigned step = 0; step < unrolled; ++step) copy(vector, step, &Source::run);
+      }
+      for (const Index i : range(whole * unrolled, panels * tile_vectors * unrolled).never_unroll()) {
+        copy(i / unrolled, i % unrolled, &Source::clamped_run);
       }
     }
     return;
@@ -90,16 +102,28 @@ void pack_columns(const Source& b, const Piece& piece, const Block& block, const
   }
 }
 
-/// Copies a tile's rows, or a slab of them, in the order in which they lie.
+/// Copies a tile's rows, one after another; or a slab's tiles, each with its rows side by side.
 void pack_rows(const Source& a, const Piece& piece, const Block& block, const Index& row, const Registers& tile,
                const Slice<AnyVec>& to) {
   const Place matrix = a.matrix(piece.batch);
   if (a.along() == Along::Lines) {
-    const unsigned vectors = slab_rows / tile.width;
     for (const Index k : range(block.depth)) {
       const Place rest = matrix + a.depth(block.first + k);
-      for (unsigned i = 0; i < vectors; ++i) {
-        to[k * vectors + i] = cast(a.clamped_run(rest, Along::Lines, row + i * tile.width, tile.width), tile.type);
+      std::vector<AnyVec> slab;
+      slab.reserve(slab_rows / tile.width);
+      for (unsigned i = 0; i < slab_rows; i += tile.width) {
+        slab.push_back(cast(a.clamped_run(rest, Along::Lines, row + i, tile.width), tile.type));
+      }
+      for (unsigned first = 0; first < slab_rows; first += tile.rows) {
+        for (unsigned at = 0; at < tile.rows; at += tile.width) {
+          std::vector<Any> parts;
+          parts.reserve(tile.width);
+          for (unsigned i = first + at; i < first + at + tile.width; ++i) {
+            parts.push_back(slab[std::min(i, slab_rows - 1) / tile.width][i % tile.width]);
+          }
+          to[k * (tile.step() / tile.width) + (first / tile.rows * tile.step() * tile.pitch() + at) / tile.width] =
+              concat(parts);
+        }
       }
     }
     return;
@@ -120,13 +144,16 @@ void pack_rows(const Source& a, const Piece& piece, const Block& block, const In
 
 /// The sums of one tile over one block. Row i of A has step k at `i * row_step + k * depth_step`.
 std::vector<AnyVec> multiply_tile(const Slice<const Any>& rows, unsigned row_step, unsigned depth_step,
-                                  const Slice<const AnyVec>& panel, const Index& depth, const Registers& tile) {
+                                  const Slice<const AnyVec>& room, const Index& panel, const Index& depth,
+                                  const Registers& tile) {
   std::vector<AnyVec> sums = zero_vectors(std::size_t{tile.rows} * tile_vectors, tile.type, tile.width);
   const auto add_steps = [&](const Index& k, unsigned steps) {
+    // The mask shows that no index wraps, so that all share one address.
+    const Index start = (panel + k * tile_vectors) & 0x3fffffff;
     for (unsigned step = 0; step < steps; ++step) {
       std::vector<AnyVec> of_b;
       of_b.reserve(tile_vectors);
-      for (unsigned j = 0; j < tile_vectors; ++j) of_b.push_back(panel[k * tile_vectors + (step * tile_vectors + j)]);
+      for (unsigned j = 0; j < tile_vectors; ++j) of_b.push_back(room[start + (step * tile_vectors + j)]);
       for (unsigned i = 0; i < tile.rows; ++i) {
         const AnyVec of_a = splat(rows[k * depth_step + (step * depth_step + i * row_step)], tile.width);
         for (unsigned j = 0; j < tile_vectors; ++j) {
@@ -135,7 +162,6 @@ std::vector<AnyVec> multiply_tile(const Slice<const Any>& rows, unsigned row_ste
       }
     }
   };
-  constexpr unsigned unrolled = 4;
   const Index even = depth - depth % unrolled;
   for (const Index k : range(0, even, unrolled).never_unroll()) add_steps(k, unrolled);
   for (const Index k : range(even, depth).never_unroll()) add_steps(k, 1);
@@ -148,9 +174,11 @@ void packed_tiles(const Source& a, const Source& b, const Sink& out, const Piece
   const auto no_bounds_checks = unchecked();
   const bool in_slabs = a.along() == Along::Lines;
   const unsigned packed_rows = in_slabs ? slab_rows : tile.rows, size = tile.rows * tile_vectors;
-  const Slice<AnyVec> rows = shared(tile.type, packed_rows * tile.pitch() / tile.width, tile.width, Alignment{64});
+  const Slice<AnyVec> rows =
+      shared(tile.type, packed_rows / tile.rows * tile.step() * tile.pitch() / tile.width, tile.width, Alignment{64});
   const Index pitch = (block_depth + 1) * tile_vectors, most_panels = pieces.columns / tile.columns();
-  const Slice<AnyVec> columns = room.slice(room.size() / cube_count() * cube_pos());
+  const Index own = room.size() / cube_count() * cube_pos();
+  const Slice<AnyVec> columns = room.slice(own);
   const Slice<AnyVec> kept = columns.slice(most_panels * pitch);
 
   for (const Index number : range(cube_pos(), pieces.count, cube_count())) {
@@ -166,9 +194,9 @@ void packed_tiles(const Source& a, const Source& b, const Sink& out, const Piece
         if_ (within == 0) pack_rows(a, piece, block, piece.row + row, tile, rows);
         const Index strip = select(is_one_block, 0, row * tile_vectors * panels);
         for (const Index panel : range(panels)) {
-          const std::vector<AnyVec> sums =
-              multiply_tile(reinterpret(rows, tile.type).slice(within), in_slabs ? 1 : tile.pitch(),
-                            in_slabs ? slab_rows : 1, columns.slice(panel * pitch), block.depth, tile);
+          const std::vector<AnyVec> sums = multiply_tile(
+              reinterpret(rows, tile.type).slice(within / tile.rows * (tile.step() * tile.pitch())),
+              in_slabs ? 1 : tile.pitch(), in_slabs ? tile.step() : 1, room, own + panel * pitch, block.depth, tile);
           const Index at = strip + panel * size;
           if_ (first == piece.first) {
             for (unsigned i = 0; i < size; ++i) kept[at + i] = sums[i];
@@ -225,13 +253,14 @@ void multiply_packed(const Queue& queue, const Problem& problem) {
                        device.load_bytes > 32 ? 12U : 6U};
   const double products = 1.0 * problem.batches * problem.m * problem.n * problem.k;
   const auto threads =
-      static_cast<std::int64_t>(std::clamp(products / 16384 / tile.width, 1.0, 1.0 * device.processors));
+      static_cast<std::int64_t>(std::clamp(products / 32768 / tile.width, 1.0, 1.0 * device.processors));
 
   // With few rows the time goes in reading B, and with few columns in reading A, which each want long runs.
   const bool reads_across = problem.m <= 64 && problem.n >= 512 && problem.b.along() == Along::Lines;
   const bool reads_down = problem.n <= 128 || (problem.m <= 64 && problem.b.along() == Along::Depth);
   const std::int64_t most_depth = reads_across ? 32 : reads_down ? tile.most_depth() : 256;
-  const std::int64_t depth = rounded_up(ceil_div(problem.k, ceil_div(problem.k, most_depth)), tile.width);
+  const std::int64_t depth =
+      rounded_up(ceil_div(problem.k, ceil_div(problem.k, most_depth)), std::max(tile.width, unrolled));
   // Half the second cache, which is larger where vectors are.
   const std::int64_t panel_bytes = std::int64_t{device.load_bytes} * 8192;
   const std::int64_t most_columns =

@@ -211,7 +211,7 @@ void multiply_by_dots(const Queue& queue, const Problem& problem) {
     const std::int64_t wanted = std::int64_t{device.processors} * 1024;
     units = 128;
     thin.width = quantized ? whole_run(*quantized) : problem.b.width(elements_in(16, problem.b.type()), fit);
-    thin.vectors = problem.n >= 4 ? 4 : 1;
+    thin.vectors = problem.n < 4 ? 1 : quantized ? 2 : 4;
     const std::int64_t teams = matrices * ceil_div(problem.n, thin.vectors), steps = ceil_div(problem.k, thin.width);
     thin.lanes = steps <= 16 ? 4 : steps >= 128 && teams * 32 < wanted ? 128 : 32;
     columns = std::int64_t{units / thin.lanes} * thin.vectors;
@@ -221,7 +221,7 @@ void multiply_by_dots(const Queue& queue, const Problem& problem) {
     thin.vectors = problem.n == 1 ? 1 : thin.rows == 1 ? 6 : thin.rows == 2 || device.load_bytes > 32 ? 4 : 3;
     thin.lanes = 1;
     if (problem.n == 1) thin.width *= 4;
-    if (quantized) thin.width = whole_run(*quantized);
+    if (quantized) std::tie(thin.width, thin.vectors) = std::pair(whole_run(*quantized), 2);
     const std::int64_t parts = ceil_div(cpu_cubes(device, problem, 4), matrices);
     columns = ceil_div(ceil_div(problem.n, parts), 12) * 12;
     splits = std::min(parts / ceil_div(problem.n, columns), problem.k / 4096);
