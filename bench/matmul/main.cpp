@@ -34,6 +34,17 @@ std::function<double()> cpu_time(const std::function<void()>& work) {
   };
 }
 
+std::function<double()> timed(const Gpu* gpu, const std::function<void()>& work) {
+  return gpu ? gpu->device_time(work) : cpu_time(work);
+}
+
+/// For a Contender's `check`. Sums are up to 2 sqrt(k).
+std::string difference(const Queue& q, const AnyTensor& a, const AnyTensor& b, std::int64_t k) {
+  const float worst = ops::read(q, cast<float>(ops::max(q, abs(cast<float>(a) - cast<float>(b)))))[0];
+  const double allowed = std::sqrt(k) * (a.type() == DType::F32 ? 1e-4 : 0.04);
+  return worst <= allowed ? "" : fmt::format("the two results differ by {}", worst);
+}
+
 /// Returns how many times faster than the peer it is, or 0 if the row is not wanted.
 double compare(Bench& bench, const Queue& q, const Gpu* gpu, const Shape& shape, std::string_view group = "") {
   const auto& [m, n, k, order, type, batch, with_gelu] = shape;
@@ -52,18 +63,27 @@ double compare(Bench& bench, const Queue& q, const Gpu* gpu, const Shape& shape,
     product();
     if (with_gelu) ops::evaluate(q, gelu(theirs + bias), theirs);
   };
-  const auto check = [&]() -> std::string {
-    const float worst = ops::read(q, cast<float>(ops::max(q, abs(cast<float>(ours) - cast<float>(theirs)))))[0];
-    // Sums are up to 2 sqrt(k).
-    const double allowed = std::sqrt(k) * (result == DType::F32 ? 1e-4 : 0.04);
-    return worst <= allowed ? "" : fmt::format("the two results differ by {}", worst);
-  };
-  const auto timed = [&](const std::function<void()>& work) { return gpu ? gpu->device_time(work) : cpu_time(work); };
   const std::vector<double> seconds =
       bench.compare({name, 2e-9 * batch * m * n * k, "GFLOP/s", 5, gpu ? 0.02 : 0.3},
-                    {{"cubist", timed([&] { ops::matmul(q, a, b, options, ours); }), [] { return ""; }},
-                     {gpu ? "cuBLAS" : "OpenBLAS", timed(peer), check}});
+                    {{"cubist", timed(gpu, [&] { ops::matmul(q, a, b, options, ours); }), [] { return ""; }},
+                     {gpu ? "cuBLAS" : "OpenBLAS", timed(gpu, peer), [&] { return difference(q, ours, theirs, k); }}});
   return seconds[1] / seconds[0];
+}
+
+/// One row times int4 weights, beside our own product with the same weights as bf16.
+void compare_int4(Bench& bench, const Queue& q, const Gpu* gpu) {
+  const Shape shape{1, 8192, 8192};
+  const std::string name = fmt::format("{} int4 1x1x{}x{} NT", gpu ? "cuda" : "cpu", shape.n, shape.k);
+  if (!bench.wants(name)) return;
+  const AnyTensor a = random_matrices(q, shape, 1, shape.k, 'N');
+  const ops::Quantized codes =
+      ops::quantize(q, ops::uniform({shape.n, shape.k}, {}, -1, 1), {ops::Code::Int4, 128, DType::F16});
+  const AnyTensor b = ops::dequantize(q, codes, shape.type).permuted({1, 0});
+  const AnyTensor narrow = ops::zeros(q, shape.type, {1, 1, shape.n}), wide = ops::zeros(q, shape.type, narrow.shape());
+  bench.compare({name, 2e-9 * shape.n * shape.k, "GFLOP/s", 5, 0.1},
+                {{"cubist", timed(gpu, [&] { ops::linear(q, a, codes, {}, narrow); }), [] { return ""; }},
+                 {"cubist, bf16", timed(gpu, [&] { ops::matmul(q, a, b, {}, wide); }),
+                  [&] { return difference(q, narrow, wide, shape.k); }}});
 }
 
 /// Thirty shapes that are new at each run, with extents drawn evenly in their logarithms.
@@ -109,6 +129,7 @@ void cpu_rows(Bench& bench) {
     shape.type = DType::F32;
     compare(bench, q, nullptr, shape);
   }
+  compare_int4(bench, q, nullptr);
 }
 
 void cuda_rows(Bench& bench) {
@@ -129,6 +150,7 @@ void cuda_rows(Bench& bench) {
                                                          {8192, 8192, 8192, "NT", DType::E4M3}}) {
     compare(bench, gpu.queue, &gpu, shape);
   }
+  compare_int4(bench, gpu.queue, &gpu);
   compare_drawn(bench, gpu, "aligned ", 8, 16384, false);
   compare_drawn(bench, gpu, "odd ", 1025, 8191, true);
 }
