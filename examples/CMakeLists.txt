@@ -24,6 +24,8 @@ foreach(program IN LISTS programs)
   endforeach()
 endforeach()
 
+add_subdirectory(gpt2)
+
 if(TARGET cubist::mpi)
   add_executable(heat heat/heat.cpp)
   target_link_libraries(heat PRIVATE cubist::mpi)

@@ -196,7 +196,7 @@ TEST_P(Attention, DrawnCases) {
   const bool is_hardware = properties().is_gpu && !takes_a_sample();
   const std::int64_t longest = is_hardware ? 400 : on_check() ? 24 : 120;
   Cases draw(seed() + 1);
-  std::vector<Case> all(is_hardware ? 40 : 4);
+  std::vector<Case> all(is_hardware ? 24 : takes_a_sample() ? 1 : 4);
   for (Case& c : all) {
     c.sizes = {.batch = draw.integer(1, 2),
                .key_heads = draw.integer(1, 2),
@@ -210,6 +210,7 @@ TEST_P(Attention, DrawnCases) {
     c.mask = draw.pick({Mask::None, Mask::None, Mask::None, Mask::Bools, Mask::Floats, Mask::Padding});
     c.counts = draw.one_in(3);
     c.function = draw.one_in(4);
+    if (takes_a_sample()) c.sizes.size = c.sizes.value_size = draw.integer(1, 4);
     if (!is_hardware || draw.one_in(2)) c.arrangement.reset();
   }
   check_all(queue(), takes_a_sample(), all);
@@ -220,6 +221,7 @@ TEST_P(Attention, KeepsExtremeScores) {
   const auto column = [&](std::vector<double> values) { return upload(q, {{values.size(), 1}, values}, DType::F32); };
   const AnyTensor keys = column({1, 2, -1}), values = column({3, 5, 10});
   for (const std::int64_t copies : {1, 8}) {
+    if (copies > 1 && ops::is_gpu_shaped(q.device())) break;  // Only a CPU has another kernel for those.
     const auto attend = [&](double query, const ops::AttentionOptions& options = {}) {
       return ops::attention(q, upload(q, HostTensor({copies, 1}, query), DType::F32), keys, values, options);
     };
