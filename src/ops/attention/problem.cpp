@@ -127,6 +127,8 @@ Vec<float> Problem::adjusted(const Vec<float>& scores, const Place& place) const
 
 Vec<float> Problem::weights(const Vec<float>& excess) const {
   const Vec<float> exponent = is_plain ? excess : excess * std::numbers::log2e_v<float>;
+  // A GPU's approximation is within two units in the last place of f32, but a CPU's suits only 16-bit types.
+  if (keys.tensor.type() == DType::F32 && !device_properties().is_gpu) return exp2(exponent);
   return fast_math([&] { return exp2(exponent); });
 }
 
