@@ -93,8 +93,8 @@ TEST_P(Normalize, EachWayOfHoldingALine) {
     std::size_t axis;
   };
   // Short, odd and long rows, short and long columns, and a row that is too long to hold.
-  const Case all[] = {{{4000, 3}, 1}, {{600, 131}, 1}, {{3, 4001}, 0}, {{3, 1031}, 1}, {{2, 40'003}, 1}, {{1, 36'000}, 1},
-                      {{5, 70}, 0},  {{300, 36}, 0}, {{9000, 32}, 0}};
+  const Case all[] = {{{4000, 3}, 1},   {{600, 131}, 1}, {{3, 4001}, 0}, {{3, 1031}, 1}, {{2, 40'003}, 1},
+                      {{1, 36'000}, 1}, {{5, 70}, 0},    {{300, 36}, 0}, {{9000, 32}, 0}};
   Cases cases(2);
   int turn = 0;
   in_each_shape(queue(), [&] {

@@ -225,6 +225,7 @@ void normalize_lines(const Reader& in, const Reader& factors, const Writer& out,
   if_ (lines.is_spare()) return;
   const Operands operands{in, factors, out, lines, how};
   std::vector<Stretch> batch;
+  batch.reserve(lines.tiling().batch);
   for (unsigned i = 0; i < lines.tiling().batch; ++i) batch.push_back(lines.stretch(lines.item(i), 0));
   InRegisters held(operands, batch);
   held.store(how.reducer.results(summarize(held, how)));

@@ -103,6 +103,7 @@ void reduce_strips(const Reader& in, const Writers& outs, const Lines& lines, co
   const Index part = lines.part();
 
   std::vector<Slice<AnyVec>> arrays;
+  arrays.reserve(reducer.state_size());
   for (std::size_t i = 0; i < reducer.state_size(); ++i) {
     arrays.push_back(local(reducer.state_type(i), lines.tiling().batch, in.width()));
   }
