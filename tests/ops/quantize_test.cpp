@@ -14,8 +14,8 @@ using ops::Scheme;
 
 DEVICE_SUITE(Quantization);
 
-const std::vector<float> uneven_table{-1,    -0.7F, -0.5F, -0.4F, -0.3F, -0.2F, -0.1F, 0,
-                                      0.05F, 0.15F, 0.25F, 0.35F, 0.45F, 0.6F,  0.75F, 1};
+constexpr std::array<float, 16> uneven_table{-1,    -0.7F, -0.5F, -0.4F, -0.3F, -0.2F, -0.1F, 0,
+                                             0.05F, 0.15F, 0.25F, 0.35F, 0.45F, 0.6F,  0.75F, 1};
 
 float rounded(float value, DType type) { return static_cast<float>(HostTensor({}, value).rounded(type).values[0]); }
 

@@ -78,7 +78,7 @@ Dims shape_of(const AllWindows& each) {
 
 /// A new tensor whose axes are in the memory order of `model`'s.
 AnyTensor empty_like(const Queue& queue, const AnyTensor& model, DType type, const Dims& shape) {
-  const AnyTensor dense = empty(queue, type, shape);
+  AnyTensor dense = empty(queue, type, shape);
   if (model.is_contiguous() || std::ranges::contains(model.strides(), 0)) return dense;
   const auto place = [&](std::size_t axis) { return std::pair(-std::abs(model.strides()[axis]), axis); };
   Dims strides = shape;

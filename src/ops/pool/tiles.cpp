@@ -17,6 +17,7 @@ constexpr std::int64_t gpu_row_bytes = 32;          ///< The most that a tile ad
 constexpr std::int64_t tiles_per_processor = 1024;  ///< A GPU's tiles grow only while there are this many.
 constexpr std::int64_t longest_tile = 8;
 constexpr std::int64_t most_loads = 40;
+constexpr std::int64_t gpu_most_results = 64;  ///< More would leave registers for too few units.
 // What a tile must read to keep memory busy.
 constexpr std::int64_t gpu_tile_bytes = 32;
 constexpr std::int64_t cpu_tile_bytes = 512;
@@ -280,6 +281,7 @@ Tiling choose_tiling(const Problem& problem, const Device& device) {
       const bool wastes_little = (ceil_div(along.out, size) * size - along.out) * 4 <= along.out;
       if (tiling.tile[axis] * 2 != size || !wastes_little || tiles < 2 * least_tiles) continue;
       if (!along.windows_overlap() && fresh_bytes >= (is_gpu ? gpu_tile_bytes : cpu_tile_bytes)) continue;
+      if (is_gpu && std::ranges::fold_left(tiling.tile, 2, std::multiplies()) > gpu_most_results) continue;
       tiling.tile[axis] = size;
       if (loads() > std::max(most_loads, 2 * problem.taps())) {
         tiling.tile[axis] /= 2;

@@ -20,10 +20,13 @@ constexpr float greatest_block_scale = 448;
 
 constexpr std::int64_t gpu_units = 128;
 constexpr std::int64_t gpu_loads = 2;      ///< Of the widest kind, that make one vector.
-constexpr std::int64_t gpu_elements = 16;  ///< That a unit should have.
+constexpr std::int64_t gpu_elements = 16;  ///< That a unit should have, to be worth a scale's arithmetic.
+constexpr std::int64_t gpu_held_elements = 32;
+constexpr std::int64_t cpu_registers = 2;  ///< That make one vector.
+constexpr std::int64_t cpu_span = 4096;
+constexpr std::int64_t cpu_held_elements = 64;
 constexpr std::int64_t cpu_batch = 8;
 constexpr std::int64_t cpu_batch_elements = 256;
-constexpr std::int64_t cpu_registers = 2;
 
 /// How the work is divided.
 struct Division {
@@ -39,12 +42,10 @@ struct Division {
 };
 
 struct Scaling {
-  enum class Source : std::uint8_t { Span, Peaks, Kept };
-
-  Source source;
+  bool is_kept;
   std::int64_t block;  ///< The scheme's.
   Slice<Any> scales;
-  Table peaks;  ///< The greatest magnitude for each scale.
+  Table peaks;  ///< The greatest magnitude for each scale, unless a span is all that it covers.
   std::optional<Slice<float>> tensor_scale;
   Table tensor_peak;  ///< If the tensor scale is to be set.
 };
@@ -200,15 +201,15 @@ void quantize_spans(const Reader& in, const Axes& rows, const Axes& columns, con
     const Vec<float> wanted = peaks / job.encode.limit();
     return scale_from(scaling.tensor_scale ? wanted / tensor_scale : wanted, scaling.scales.type());
   };
-  const bool is_kept = scaling.source == Scaling::Source::Kept;
-  const AnyVec scales = is_kept ? of_each_part(scaling.scales) : measured();
+  const AnyVec scales = scaling.is_kept ? of_each_part(scaling.scales) : measured();
   const Vec<float> whole = scaling.tensor_scale ? cast<float>(scales) * tensor_scale : cast<float>(scales);
   const Vec<float> inverses = select(abs(whole) < 0x1p-126F, 0, 1 / whole);
 
   for (unsigned i = 0; i < division.batch; ++i) {
     Part& part = parts[i];
     if_ (first_span + i < job.spans) {
-      if_ (is_kept ? Bool(false) : part.starts_scale() & (member == 0)) scaling.scales[part.scale_place()] = scales[i];
+      if_ (scaling.is_kept ? Bool(false) : part.starts_scale() & (member == 0))
+        scaling.scales[part.scale_place()] = scales[i];
       part.for_each_vector(
           [&](const Index& column, const Vec<float>& values) { part.store(column, job.encode(values * inverses[i])); });
     }
@@ -226,30 +227,30 @@ unsigned choose_width(const Device& device, const Plan& plan, const Group& colum
   return std::max(width, codes_per_byte(scheme.code));
 }
 
-/// `span` is 0 for a whole row, and negative for whatever suits.
-Division divide(const Device& device, std::int64_t span, std::int64_t columns, unsigned width) {
+std::int64_t rounded_up_to_power(std::int64_t count) {
+  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(count)));
+}
+
+/// `span` is 0 for a whole row. With none, it is chosen here.
+Division divide(const Device& device, std::optional<std::int64_t> span, std::int64_t columns, std::int64_t width) {
   const bool is_gpu = is_gpu_shaped(device);
-  const std::uint64_t each = std::max<std::uint64_t>(width, width < 4 ? 8 : gpu_elements);
-  if (span < 0)
-    span =
-        is_gpu
-            ? static_cast<std::int64_t>(each * std::bit_ceil(std::min<std::uint64_t>(ceil_div(columns, 8 * each), 32)))
-            : 4096;
-  const auto length = static_cast<std::uint64_t>(span == 0 ? columns : span);
-  const std::uint64_t most_members = std::bit_floor(std::min(device.properties().max_units, 512U));
-  const std::uint64_t members = is_gpu ? std::min(std::bit_ceil((length + each - 1) / each), most_members) : 1;
-  std::uint64_t held = (length + members * width - 1) / (members * width);
-  if (span == 0) held = std::bit_ceil(held);
-  if (held * width > (is_gpu ? 32 : span == 0 ? 0 : 64)) held = 0;
-  return {static_cast<unsigned>(span),
-          static_cast<unsigned>(members),
-          static_cast<unsigned>(held),
-          static_cast<unsigned>(is_gpu || held == 0 || columns % width != 0
-                                    ? 1
-                                    : std::min<std::uint64_t>(std::bit_floor(cpu_batch_elements / length), cpu_batch)),
-          columns % width != 0,
-          columns % width == 0 && (held == 0 || (span > 0 && held * members * width == length && columns % span == 0)),
-          is_gpu};
+  const std::int64_t each = std::max(width, width < 4 ? gpu_elements / 2 : gpu_elements);
+  // Up to a plane's worth, but short enough that a row's last span leaves few units idle.
+  if (!span) span = is_gpu ? each * rounded_up_to_power(std::min(ceil_div(columns, 8 * each), 32L)) : cpu_span;
+  const bool is_row = *span == 0, has_tails = columns % width != 0;
+  const std::int64_t length = is_row ? columns : *span;
+  const std::int64_t most_members = std::bit_floor(std::min(device.properties().max_units, 512U));
+  const std::int64_t members = is_gpu ? std::min(rounded_up_to_power(ceil_div(length, each)), most_members) : 1;
+
+  std::int64_t held = ceil_div(length, members * width);
+  if (is_row) held = is_gpu ? rounded_up_to_power(held) : 0;
+  if (held * width > (is_gpu ? gpu_held_elements : cpu_held_elements)) held = 0;
+  std::int64_t batch = 1;
+  while (!is_gpu && held > 0 && !has_tails && batch < cpu_batch && 2 * batch * length <= cpu_batch_elements) batch *= 2;
+  const bool is_exact =
+      !has_tails && (held == 0 || (!is_row && held * members * width == length && columns % length == 0));
+  const auto small = [](std::int64_t count) { return static_cast<unsigned>(count); };
+  return {small(*span), small(members), small(held), small(batch), has_tails, is_exact, is_gpu};
 }
 
 /// The greatest magnitudes over these axes, as f32.
@@ -261,21 +262,19 @@ Table reduced_peaks(const Queue& queue, const Expression& input, const ReducedAx
 
 Scaling scaling_of(const Queue& queue, const Expression& input, Keep keep, const Quantized& out) {
   const Scheme& scheme = out.scheme();
-  Scaling scaling{Scaling::Source::Span, scheme.block, out.scales()};
+  Scaling scaling{keep == Keep::AllScales, scheme.block, out.scales()};
   if (scheme.tensor_scale) scaling.tensor_scale.emplace(out.tensor_scale());
   if (scheme.tensor_scale && keep == Keep::Nothing)
     scaling.tensor_peak.emplace(*reduced_peaks(queue, input, every_axis, {}));
   const bool has_few_long_rows = out.columns() > 1 << 16 && out.rows() < 2 * queue.device().properties().processors;
-  if (keep == Keep::AllScales) {
-    scaling.source = Scaling::Source::Kept;
-  } else if (scheme.block == Scheme::whole_tensor) {
+  if (scaling.is_kept) return scaling;
+  if (scheme.block == Scheme::whole_tensor) {
     scaling.peaks.emplace(*reduced_peaks(queue, input, every_axis, {}));
   } else if (scheme.block == Scheme::whole_row && has_few_long_rows) {
     Dims shape = out.shape();
     shape[shape.size() - 1] = 1;
     scaling.peaks.emplace(*reduced_peaks(queue, input, -1, shape));
   }
-  if (scaling.peaks) scaling.source = Scaling::Source::Peaks;
   return scaling;
 }
 
@@ -304,7 +303,8 @@ void encode(const Queue& queue, const Expression& input, Keep keep, const Quanti
 
   const Scaling scaling = scaling_of(queue, input, keep, out);
   const unsigned width = choose_width(queue.device(), plan, columns, scheme);
-  const std::int64_t wanted = scheme.block > 0 ? scheme.block : scaling.source == Scaling::Source::Span ? 0 : -1;
+  const bool is_free = scheme.block <= 0 && (scaling.is_kept || scaling.peaks);
+  const auto wanted = is_free ? std::nullopt : std::optional(std::max(scheme.block, 0L));
   const Division division = divide(queue.device(), wanted, columns.count(), width);
   const std::int64_t spans = division.span == 0 ? 1 : ceil_div(columns.count(), division.span);
   const Job job{division,

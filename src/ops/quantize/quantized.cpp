@@ -5,7 +5,7 @@
 namespace cubist::ops {
 namespace {
 
-const Scheme& checked(const Scheme& scheme) {
+Scheme checked(const Scheme& scheme) {
   const DTypeSet scale_types{DType::F32, DType::F16, DType::BF16, DType::UE8M0, DType::E4M3};
   if (!scale_types.contains(scheme.scale_type)) {
     fail("a scheme's scales are f32, f16, bf16, ue8m0 or e4m3, not {}", name(scheme.scale_type));
@@ -27,7 +27,7 @@ const Scheme& checked(const Scheme& scheme) {
   return scheme;
 }
 
-const Dims& checked(const Dims& shape) {
+Dims checked(const Dims& shape) {
   Expression::position(shape);  // Throws.
   return shape;
 }

@@ -1,5 +1,6 @@
 #include "targets/ptx/lower.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
