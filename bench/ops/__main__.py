@@ -9,11 +9,12 @@ import sys
 # By default OpenMP's idle workers spin for so long that they would run into cubist's turn.
 os.environ.setdefault("GOMP_SPINCOUNT", "20000")
 
+import matrix
 import rows
 import sweep
 import torch
 
-PARTS = ["calls", "rows", "attention", "backends", "sweep"]
+PARTS = ["calls", "rows", "matrix", "backends", "sweep"]
 
 
 def keep_freed_memory() -> None:
@@ -38,6 +39,7 @@ def main() -> int:
         parser.error(f"there is no part called {unknown.pop()}")
 
     keep_freed_memory()
+    torch.backends.cudnn.benchmark = True
     devices = [options.device] if options.device else ["cuda"] * torch.cuda.is_available() + ["cpu"]
     gpu = f", {torch.cuda.get_device_name()}" if "cuda" in devices else ""
     print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads{gpu}")
@@ -50,8 +52,8 @@ def main() -> int:
                 is_right &= rows.beside_pytorch(rows.GPU_ROWS, device, options.only, options.compile)
             elif part == "rows":
                 is_right &= rows.beside_pytorch(rows.CPU_ROWS, device, options.only)
-            elif part == "attention":
-                is_right &= rows.beside_pytorch(rows.ATTENTION_ROWS[device], device, options.only)
+            elif part == "matrix":
+                is_right &= rows.beside_pytorch(matrix.ROWS[device], device, options.only)
             elif part == "sweep":
                 is_right &= sweep.run(device, options.seed, options.cases, options.bytes, options.only)
             elif device == "cuda":

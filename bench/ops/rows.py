@@ -13,7 +13,6 @@ import cubist as cb
 import torch
 import torch.nn.functional as F
 from timing import clock_of, wall_clock
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from work import Function, Supply, Work, moments
 
 type Row = Callable[[Supply], Work]
@@ -86,34 +85,6 @@ CPU_ROWS = {
 }
 
 
-def attention(dtype: str, shape: list[int], queries: int | None = None, causal: bool = False) -> Row:
-    """`shape` is that of the keys."""
-    ways = [SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-
-    def peer(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
-        with sdpa_kernel(ways, set_priority=True):
-            return F.scaled_dot_product_attention(q, k, v, is_causal=causal)
-
-    shapes = [[*shape[:2], queries or shape[2], shape[3]], shape, shape]
-    ours = partial(cb.attention, causal=causal)
-    return lambda supply: Work(ours, peer, [supply.dense(each, dtype) for each in shapes], accumulates=True)
-
-
-ATTENTION_ROWS = {
-    "cuda": {
-        "bf16 4x16x4096x128": attention("bf16", [4, 16, 4096, 128]),
-        "bf16 4x16x4096x128, causal": attention("bf16", [4, 16, 4096, 128], causal=True),
-        "bf16 4x16x4096x64": attention("bf16", [4, 16, 4096, 64]),
-        "f16 8x12x1000x80, causal": attention("f16", [8, 12, 1000, 80], causal=True),
-        "bf16 8x32x8192x128, one query": attention("bf16", [8, 32, 8192, 128], queries=1),
-    },
-    "cpu": {
-        "f32 1x12x1024x64": attention("f32", [1, 12, 1024, 64]),
-        "f32 1x12x1024x64, causal": attention("f32", [1, 12, 1024, 64], causal=True),
-        "f32 1x32x4096x128, one query": attention("f32", [1, 32, 4096, 128], queries=1),
-    },
-}
-
 SMALL = [4, 64]
 CALL_ROWS = {
     "gelu": gelu("f32", SMALL),
@@ -155,7 +126,7 @@ class Table:
 
     def show(self, name: str, seconds: dict[str, float], ratios: dict[str, float]) -> None:
         times = "".join(f"{who:>9} {each * 1e6:8.2f} us" for who, each in seconds.items())
-        print(f"{name:<34}{times}{''.join(f'{ratio:7.2f}x' for ratio in ratios.values())}")
+        print(f"{name:<42}{times}{''.join(f'{ratio:7.2f}x' for ratio in ratios.values())}")
         for who, ratio in ratios.items():
             self._ratios.setdefault(who, []).append(ratio)
 

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Generic
 
 import cubist._types
@@ -371,6 +371,15 @@ def quantize(x: cubist._types.Array | Expression[cubist._types.Array], scheme: s
     """
     `block` neighbours along the last axis share a scale: -1 is a row, and 0 the whole. It defaults to the scheme's.
     """
+
+def matmul(a: cubist._types.Array | Expression[cubist._types.Array], b: cubist._types.Shared | Tensor | Expression[Any], *, epilogue: Callable[[Expression[Any]], Expression[Any]] | None = None, allow_tf32: bool = False, out: cubist._types.Array | None = None) -> cubist._types.Array:
+    """`epilogue(a @ b)`, in one kernel."""
+
+def linear(x: cubist._types.Array | Expression[cubist._types.Array], weights: Quantized[Any], *, epilogue: Callable[[Expression[Any]], Expression[Any]] | None = None, out: cubist._types.Array | None = None) -> cubist._types.Array:
+    """`epilogue(x @ weights.T)`, with quantised weights."""
+
+def conv(x: cubist._types.Array | Expression[cubist._types.Array], weights: cubist._types.Shared | Tensor | Expression[Any], stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, groups: int = 1, *, epilogue: Callable[[Expression[Any]], Expression[Any]] | None = None, allow_tf32: bool = False, out: cubist._types.Array | None = None) -> cubist._types.Array:
+    """Of one to three axes, with PyTorch's shapes."""
 
 def attention(queries: cubist._types.Array, keys: cubist._types.Array, values: cubist._types.Array, *, scale: float | None = None, causal: bool = False, mask: cubist._types.Array | None = None, key_counts: cubist._types.Array | None = None, out: cubist._types.Array | None = None) -> cubist._types.Array:
     """

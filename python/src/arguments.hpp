@@ -3,6 +3,7 @@
 
 #include <nanobind/stl/optional.h>
 
+#include <cubist/ops/quantize.hpp>
 #include <cubist/ops/tensors.hpp>
 #include <cubist/python.hpp>
 
@@ -22,6 +23,8 @@ CUBIST_HINT(Other, "cubist._types.Shared | Tensor | Expression[typing.Any]")
 CUBIST_HINT(Operand, "cubist._types.Array | Expression[cubist._types.Array] | complex")
 CUBIST_HINT(Typed, "Expression[cubist._types.Array]")
 CUBIST_HINT(Untyped, "Expression[typing.Any]")
+CUBIST_HINT(Finish, "collections.abc.Callable[[Expression[typing.Any]], Expression[typing.Any]]")
+CUBIST_HINT(Weights, "Quantized[typing.Any]")
 CUBIST_HINT(TypeName, "object")
 CUBIST_HINT(Integers, "int | collections.abc.Sequence[int]")
 CUBIST_HINT(Shape, "tuple[int, ...]")
@@ -45,6 +48,12 @@ Hint to_python(Lazy&& lazy) {
 struct Resident {
   AnyTensor tensor;
   Device device;
+};
+
+/// `cubist.Quantized`.
+struct Packed {
+  ops::Quantized quantized;
+  Place place;
 };
 
 /// From a NumPy or PyTorch type, or from their name for it or ours.

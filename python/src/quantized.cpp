@@ -1,24 +1,16 @@
 // Quantised tensors.
 #include <nanobind/stl/string_view.h>
 
-#include <cubist/ops/quantize.hpp>
-
 #include "arguments.hpp"
 
 namespace cubist::python {
 namespace {
 
-/// `cubist.Quantized`.
-struct Packed {
-  ops::Quantized quantized;
-  Place place;
-
-  Array array(const AnyBuffer& buffer, const Dims& shape) const {
-    Arguments call;
-    call.join(place, "self");
-    return call.give({buffer, shape});
-  }
-};
+Array array_of(const Packed& packed, const AnyBuffer& buffer, const Dims& shape) {
+  Arguments call;
+  call.join(packed.place, "self");
+  return call.give({buffer, shape});
+}
 
 ops::Scheme scheme_called(std::string_view name) {
   using enum ops::Code;
@@ -63,7 +55,7 @@ void bind_quantized(nb::module_& module) {
       .def_prop_ro(
           "codes",
           [](const Packed& self) {
-            return self.array(self.quantized.codes(), {self.quantized.rows(), self.quantized.bytes_per_row()});
+            return array_of(self, self.quantized.codes(), {self.quantized.rows(), self.quantized.bytes_per_row()});
           },
           "The bytes of each row.")
       .def_prop_ro(
@@ -71,13 +63,13 @@ void bind_quantized(nb::module_& module) {
           [](const Packed& self) {
             const std::int64_t per_row = self.quantized.scales_per_row();
             const AnyBuffer& scales = self.quantized.scales();
-            return self.array(scales, per_row == 0 ? Dims{scales.size()} : Dims{self.quantized.rows(), per_row});
+            return array_of(self, scales, per_row == 0 ? Dims{scales.size()} : Dims{self.quantized.rows(), per_row});
           },
           "The scales of each row, or the one of the whole.")
       .def_prop_ro(
           "tensor_scale",
           [](const Packed& self) {
-            return self.array(self.quantized.tensor_scale(), {self.quantized.tensor_scale().size()});
+            return array_of(self, self.quantized.tensor_scale(), {self.quantized.tensor_scale().size()});
           },
           "The one number that multiplies all scales, or no number.")
       .def(

@@ -12,6 +12,8 @@ ROW = random.standard_normal(10, np.float32)
 WHOLE = random.integers(1, 9, (6, 10), np.int32)
 CHOSEN = np.array([4, 0, 2])
 ORDER = X.argsort(1)
+PADDED = np.pad(X, [(0, 0), (1, 1)])
+PACKED = cb.quantize(Y, "int8", block=-1)
 
 
 def softmax(x, axis):
@@ -69,6 +71,13 @@ CASES = {
     "average_pool": (lambda **out: cb.average_pool(X, 2, 1, dilation=3, **out), (X[:, :-3] + X[:, 3:]) / 2),
     "adaptive_max_pool": (lambda **out: cb.adaptive_max_pool(X, (3, 5), **out), windows(X).max((1, 3))),
     "adaptive_average_pool": (lambda **out: cb.adaptive_average_pool(X, 1, **out), X.mean(1, keepdims=True)),
+    "matmul": (lambda **out: cb.matmul(X, Y.T, **out), X @ Y.T),
+    "epilogue": (lambda **out: cb.matmul(X.T, Y, epilogue=lambda s: cb.tanh(s + ROW), **out), np.tanh(X.T @ Y + ROW)),
+    "linear": (lambda **out: cb.linear(X, PACKED, epilogue=abs, **out), abs(X @ PACKED.dequantized().eval().T)),
+    "conv": (
+        lambda **out: cb.conv(X[None], Y[:, None, :2], 3, 1, 2, 6, epilogue=lambda sums: -sums, **out),
+        -(PADDED[:, :-2:3] * Y[:, :1] + PADDED[:, 2::3] * Y[:, 1:2])[None],
+    ),
     "attention": (
         lambda **out: cb.attention(X, Y, X, scale=0.5, causal=True, mask=X[:, :6], **out),
         softmax(np.where(np.tri(6), X @ Y.T / 2 + X[:, :6], -np.inf), 1) @ X,
