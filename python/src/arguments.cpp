@@ -94,6 +94,7 @@ ops::Expression Arguments::expression(nb::handle input, const char* name) {
   const auto* lazy = as_own<Lazy>(input);
   if (!lazy) return this->input(input, name);
   if (lazy->place) join(*lazy->place, name);
+  reads_sums_ |= lazy->reads_sums;
   return lazy->expression;
 }
 

@@ -37,6 +37,8 @@ struct Lazy {
   ops::Expression expression;
   /// None if it reads no array.
   std::optional<Place> place;
+  /// Whether it is made from an epilogue's argument, whose values exist only in the product's kernel.
+  bool reads_sums = false;
 };
 
 template <class Hint = Typed>
@@ -74,7 +76,15 @@ public:
 
   /// As `result`, but a `cubist.Tensor` if the arguments are.
   Array give(const AnyTensor& tensor) const;
-  Typed lazy(ops::Expression&& expression) const { return to_python({std::move(expression), known_place()}); }
+  Typed lazy(ops::Expression&& expression) const {
+    return to_python({std::move(expression), known_place(), reads_sums_});
+  }
+
+  template <class Op>
+  auto run(const Op& op) const {
+    if (reads_sums_) throw nb::value_error("an epilogue's sums can only go through elementwise functions");
+    return Call::run(op);
+  }
 
   /// Gives what `op(queue)` makes; or with an `out`, calls `op(queue, out)` and gives that.
   template <class Op>
@@ -88,6 +98,9 @@ public:
     run([&](const Queue& queue) { op(queue, into); });
     return out;
   }
+
+private:
+  bool reads_sums_ = false;
 };
 
 /// All overloads of a function of `cubist::ops`, as one object.

@@ -16,7 +16,7 @@ public:
     if (!function_) return {};
     return [this](const ops::Expression& sums) {
       const nb::gil_scoped_acquire gil;
-      returned_ = (*function_)(call_.lazy(ops::Expression(sums)));
+      returned_ = (*function_)(to_python({sums, call_.place(), true}));
       return call_.expression(returned_, "epilogue(sums)");
     };
   }

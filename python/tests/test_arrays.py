@@ -76,7 +76,7 @@ def test_runs_on_each_device(device):
         (lambda: cb.cast(X, "bf16").eval(), TypeError, "NumPy has no type for a result of bf16"),
         (lambda: cb.sum(cb.uniform(3, seed=1)), TypeError, "no argument is an array"),
         (lambda: cb.matmul(X, X.T, epilogue=lambda _: None), TypeError, r"`epilogue\(sums\)` is of type NoneType"),
-        (lambda: cb.matmul(X, X.T, epilogue=lambda sums: sums.eval()), cb.Error, "placeholder|epilogue"),
+        (lambda: cb.matmul(X, X.T, epilogue=lambda s: s - cb.max(-s)), ValueError, "only go through elementwise"),
         (lambda: cb.linear(X, X), TypeError, "`weights` must come from quantize"),
         (lambda: cb.quantize(X, "int3"), ValueError, "no scheme called int3: expected one of int8"),
         (lambda: cb.copy(np.broadcast_to(X, (2**44, 3, 4))), cb.OutOfMemory, "cannot allocate"),

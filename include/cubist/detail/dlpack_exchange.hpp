@@ -96,7 +96,7 @@ inline nanobind::object wrap_tensor(const ExchangeApi& api, DLDevice device, con
     AnyTensor kept;
   };
   const DLDataType type = dlpack_type(tensor.type());
-  auto* const shared = new Shared{{}, tensor};
+  auto* const shared = new Shared{{.tensor = {.device = device}}, tensor};
   shared->deleter = [](VersionedTensor* self) { delete static_cast<Shared*>(self); };
   shared->tensor = {.data = first_element(tensor),
                     .device = device,
