@@ -92,6 +92,22 @@ TEST_P(Maps, TurnAnyPermutationRound) {
   });
 }
 
+TEST_P(Maps, CopyTheBitsOfTypesThatTheyCannotCompute) {
+  for (const DType type : {DType::Bool, DType::E2M1x2, DType::E4M3, DType::C64}) {
+    if (type == DType::C64 && !features().float64) continue;
+    const std::size_t size = element_bytes(type);
+    std::vector<std::byte> given(66 * 64 * size), expected(given.size());
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      given[i] = static_cast<std::byte>(i % 251 % (type == DType::Bool ? 2 : size == 1 ? 256 : 64));
+      expected[(i / size % 64 * 66 + i / size / 64) * size + i % size] = given[i];
+    }
+    const AnyTensor x(AnyBuffer(queue().upload(given), type), {66, 64});
+    in_each_shape(queue(), [&] {
+      EXPECT_TRUE(queue().read(ops::evaluate(queue(), x.permuted({1, 0})).buffer().bytes()) == expected) << name(type);
+    });
+  }
+}
+
 TEST_P(Maps, MoveAFewChannelsInAndOut) {
   for (const bool gpu_shaped : {false, true}) {
     const ops::ForceShape shape(gpu_shaped);

@@ -13,6 +13,10 @@ using Ints = std::vector<int>;
 
 class Tensors : public OnDevice {
 protected:
+  void TearDown() override {
+    if (has_device()) queue().device().trim_memory();
+  }
+
   template <class X>
   auto values(const X& input) const {
     return ops::read(queue(), input);
@@ -21,7 +25,8 @@ protected:
   bool has_room(std::size_t bytes) const {
     if (on_check() || bytes > properties().max_buffer_bytes) return false;
     // The host's memory is shared with other programs.
-    return bytes < properties().memory_bytes / (properties().is_gpu ? 2 : 8);
+    const bool is_ours = properties().is_gpu || std::getenv("CUBIST_TEST_ALL") != nullptr;
+    return bytes < properties().memory_bytes / (is_ours ? 2 : 8);
   }
 };
 INSTANTIATE_TEST_SUITE_P(, Tensors, testing::ValuesIn(backend_names()), [](const auto& test) { return test.param; });

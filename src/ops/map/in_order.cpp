@@ -30,17 +30,20 @@ void map_flat(const Reader& in, const Writers& outs, const Axes& axes, unsigned 
   }
 }
 
+/// An empty std::optional would clear all of a reader's bytes at each launch.
+using MaybeReader = InlineVector<Reader, 1>;
+
 /// For a CPU: a cube takes `length` columns of `height` rows; the last of a row takes all that are left. Its units are
 /// lanes, or else there is one, which takes vectors. It reads all but a piece's last through `aligned`, if there is
 /// one.
-void map_rows(const Reader& in, const std::optional<Reader>& aligned, const Writers& outs, const Axes& rows,
-              const Axes& columns, Index length, Index height) {
+void map_rows(const Reader& in, const MaybeReader& aligned, const Writers& outs, const Axes& rows, const Axes& columns,
+              Index length, Index height) {
   const Index first = cube_pos(Axis::X) * length, first_row = cube_pos(Axis::Y) * height;
   const Index end = select(cube_pos(Axis::X) + 1 == cube_count(Axis::X), columns.count(), first + length);
   for (const Index row : range(first_row, min(first_row + height, rows.count()))) {
     const Offsets start = rows.offsets(row);
     if (in.width() > 1) {
-      map_run(aligned ? *aligned : in, in, outs, start, columns, first, end);
+      map_run(aligned.empty() ? in : aligned[0], in, outs, start, columns, first, end);
     } else {
       for_lanes(first, end, [&](const Index& column) {
         const Offsets at = start + columns.offsets(column);
@@ -87,12 +90,12 @@ void on_cpu(const Evaluation& evaluation) {
 
   const bool takes_lanes = plan.prefers_lanes() && columns.count() >= 8;
   unsigned width = takes_lanes ? 1 : run_width(evaluation, columns);
-  std::optional<Reader> aligned;
+  MaybeReader aligned;
   if (width > 1 && has_positions(plan)) {
     const auto leaves = plan.operands().first(source.end_operand);
     const bool has_tensors = std::ranges::any_of(leaves, [](const Plan::Operand& leaf) { return leaf.buffer; });
     if (!has_tensors && (columns.count() % 64 == 0 || columns.count() >= 1024)) width = 64;
-    aligned.emplace(evaluation.reader(columns, width));
+    aligned.push_back(evaluation.reader(columns, width));
   }
   launch<map_rows>(queue, {cubes, takes_lanes ? cpu_lanes(plan, queue.device()) : 1},
                    evaluation.reader(columns, width, Starts::Anywhere), aligned,
