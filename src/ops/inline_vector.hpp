@@ -25,7 +25,7 @@ public:
   template <class... Arguments>
   T& emplace_back(Arguments&&... arguments) {
     if (is_full()) fail<InternalError>("an InlineVector of {} is full", Capacity);
-    T* element = new (end()) T{std::forward<Arguments>(arguments)...};
+    T* element = new (static_cast<void*>(end())) T{std::forward<Arguments>(arguments)...};
     ++size_;
     return *element;
   }

@@ -30,7 +30,7 @@ protected:
          ++seed) {
       SCOPED_TRACE(seed);
       const ops::ForceShape shape(on_check() && seed % 3 != 0);
-      Cases cases(seed);
+      Cases cases(1000 * (test::seed() - 1) + seed);
       body(cases);
     }
   }
@@ -253,7 +253,8 @@ TEST(MapTypes, FollowTheRules) {
   const Tensor<bf16> brain;
   const Tensor<f16> half;
   static_assert(gives<std::int16_t, decltype(u8 + i8)> && gives<std::uint8_t, decltype(u8 + 1)>);
-  static_assert(gives<float, decltype(u8 * 0.5)> && gives<float, decltype(exp(u8))>);
+  static_assert(gives<float, decltype(u8 * 0.5)>);
+  static_assert(gives<float, decltype(exp(u8))>);
   static_assert(gives<bf16, decltype(brain * 0.5 + i8)> && gives<float, decltype(brain + half)>);
   static_assert(gives<c64, decltype(Tensor<c32>() + Tensor<double>())>);
   static_assert(gives<std::int64_t, decltype(Tensor<std::uint64_t>() + i8)>);
@@ -267,10 +268,10 @@ TEST(MapMistakes, AreNamed) {
   EXPECT_ERROR("the shapes [2, 3] and [3, 2] do not broadcast", x + x.permuted({1, 0}));
   EXPECT_ERROR("shape [2, 3] cannot be broadcast to [1, 3]", ops::evaluate(q, x + 1, x.sliced(0, 0, 1)));
   EXPECT_ERROR("may share memory", ops::evaluate(q, x, x.sliced(0, 0, 1).broadcast({2, 3})));
-  EXPECT_ERROR("& takes bools or integers, not f32", x & x);
-  EXPECT_ERROR("< takes real numbers, not c32", Tensor<c32>() < 1);
+  EXPECT_ERROR("& takes bools or integers, not f32", x & 1);
+  EXPECT_ERROR("< takes real numbers, not c32", (void)(Tensor<c32>() < 1));
   EXPECT_ERROR("the number 256 does not fit u8", Tensor<std::uint8_t>() + 256);
-  EXPECT_ERROR("the number -1 does not fit u32", Tensor<unsigned>() > -1);
+  EXPECT_ERROR("the number -1 does not fit u32", (void)(Tensor<unsigned>() > -1));
   EXPECT_ERROR("cannot cast e2m1x2 to f32, since an e2m1x2 holds two values", -Tensor<e2m1x2>());
   EXPECT_ERROR("exp takes 1 operands, not 0", ops::elementwise(ops::Elementwise::exp, {}));
   const std::vector<ops::Expression> two(2, x);

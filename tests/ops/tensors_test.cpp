@@ -58,7 +58,7 @@ TEST_P(Tensors, AreMadeAndFilled) {
 TEST_P(Tensors, AreJoined) {
   for (unsigned seed = 0; seed < (takes_a_sample() ? 2 : 12); ++seed) {
     const ops::ForceShape forced(on_check() && seed % 2 == 0);
-    Cases c(seed);
+    Cases c(1000 * (test::seed() - 1) + seed);
     const HostTensor whole = c.integers(c.shape(c.integer(1, 3), 3000), 0, 99);
     const std::int64_t axis = c.integer(0, std::ssize(whole.shape) - 1);
     const DType type = c.pick({DType::U8, DType::F16, DType::F32});
@@ -117,7 +117,7 @@ struct Indexing {
 TEST_P(Tensors, AreGathered) {
   for (unsigned seed = 0; seed < (takes_a_sample() ? 5 : 30); ++seed) {
     const ops::ForceShape forced(on_check() && seed % 2 == 0);
-    Cases c(seed);
+    Cases c(1000 * (test::seed() - 1) + seed);
     const Indexing by(c, queue(), false);
     const DType type = c.pick({DType::U8, DType::BF16, DType::F32});
     const Placed x = c.input(queue(), c.integers(by.of, 1, 99), type), out = c.output(queue(), by.shape, type);
@@ -132,7 +132,7 @@ TEST_P(Tensors, AreGathered) {
 TEST_P(Tensors, AreScatteredTo) {
   for (unsigned seed = 0; seed < (takes_a_sample() ? 6 : 36); ++seed) {
     const ops::ForceShape forced(on_check() && seed % 2 == 0);
-    Cases c(seed);
+    Cases c(1000 * (test::seed() - 1) + seed);
     const bool adds = c.one_in(2);
     const Indexing by(c, queue(), !adds);
     const DType type = c.pick({DType::I16, DType::F16, DType::F32});

@@ -205,6 +205,7 @@ void map_tiles(const Reader& across, const Reader& in, const Writers& outs, cons
       }
       const auto no_bounds_checks = unchecked();
       std::vector<Any> parts;
+      parts.reserve(in.width());
       for (const U32& place : stores.places) parts.push_back((*tiles[leaf])[place + stores.each[i].staged]);
       values.push_back(concat(parts));
     }
