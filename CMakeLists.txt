@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 4.4)
-project(cubist VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Compute kernels in plain C++, compiled at run time")
+project(cubist VERSION 0.2.0 LANGUAGES CXX DESCRIPTION "Compute kernels in plain C++, compiled at run time")
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
   message(FATAL_ERROR "cubist needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}")

@@ -240,7 +240,7 @@ const FloatUnit& Arithmetic::of(Type type) const {
 bool is_exact(const Op& op, const Arithmetic& arithmetic) {
   if (!op.has(Each)) return true;
   const Type type = op.operands[0]->type;
-  // NVIDIA's driver makes these subroutines, and the code around a call of one can go wrong.
+  // NVIDIA's driver makes these subroutines, and has given wrong results in kernels that call one.
   const bool is_long = op.code == Opcode::Div || op.code == Opcode::Rem || op.code == Opcode::Sqrt;
   if (is_long && type.scalar_bits() == 64) return false;
   if (!type.is_float()) return op.code != Opcode::Rem || !type.is_signed();

@@ -8,7 +8,7 @@ if(CUBIST_URL)
   FetchContent_Declare(cubist GIT_REPOSITORY ${CUBIST_URL} GIT_TAG main)
   FetchContent_MakeAvailable(cubist)
 else()
-  find_package(cubist 0.1 REQUIRED)
+  find_package(cubist 0.2 REQUIRED)
 endif()
 
 add_executable(consumer main.cpp)
