@@ -136,7 +136,7 @@ def fused_map(d: Draw) -> Work:
         ("y*z+gelu(x)", lambda x, y, z: (cb.lazy(y) * z + cb.gelu(x)).eval(), lambda x, y, z: y * z + F.gelu(x), 3),
         ("silu(x)*y", lambda x, y: (cb.silu(x) * y).eval(), lambda x, y: F.silu(x) * y, 2),
         ("relu(x+y)", lambda x, y: cb.relu(cb.lazy(x) + y).eval(), lambda x, y: torch.relu(x + y), 2),
-        ("x+0.5*y", lambda x, y: (x + 0.5 * cb.lazy(y)).eval(), lambda x, y: torch.add(x, y, alpha=0.5), 2),
+        ("x+0.5*y", lambda x, y: (cb.lazy(y) * 0.5 + x).eval(), lambda x, y: torch.add(x, y, alpha=0.5), 2),
         (
             "where(x>0,x,y)",
             lambda x, y: cb.where(cb.lazy(x) > 0, x, y).eval(),
