@@ -98,6 +98,7 @@ Index Placing::at(const Offsets& offsets, unsigned component) const {
 
 AnyVec Reader::load(std::size_t leaf, const Offsets& offsets, unsigned width) const {
   const auto& [placing, type, data, greatest] = leaves_[leaf];
+  if (is_placeholder(leaf)) fail("an epilogue's sums exist only in the product's kernel: no other op can read them");
   if (placing.kind == Placing::Kind::Same) width = 1;
   if (!data) {
     if (width == 1 || placing.kind >= Placing::Kind::Reversed) {

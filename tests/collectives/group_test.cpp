@@ -15,30 +15,25 @@ using namespace cubist;
 
 #include "guide.inc"
 
+class Groups : public test::OnDevice {
 #ifdef CUBIST_TEST_MPI
-const bool has_ranks = std::getenv("CUBIST_TEST_RANKS") != nullptr;
-
-struct Ranks : testing::Environment {
-  void SetUp() override {
+public:
+  static bool has_ranks() { return std::getenv("CUBIST_TEST_RANKS") != nullptr; }
+  static void SetUpTestSuite() {
     EXPECT_ERROR("only between MPI_Init and MPI_Finalize", mpi_group(Queue(Device::open("check"))));
-    if (has_ranks) MPI_Init(nullptr, nullptr);
+    if (has_ranks()) MPI_Init(nullptr, nullptr);
   }
-  void TearDown() override {
-    if (has_ranks) MPI_Finalize();
+  static void TearDownTestSuite() {
+    if (has_ranks()) MPI_Finalize();
   }
-};
-const auto* const ranks = testing::AddGlobalTestEnvironment(new Ranks);
-#else
-constexpr bool has_ranks = false;
 #endif
 
-class Groups : public test::OnDevice {
 protected:
   void SetUp() override {
     OnDevice::SetUp();
     if (!has_device()) return;
 #ifdef CUBIST_TEST_MPI
-    if (has_ranks) group_ = mpi_group(queue());
+    if (has_ranks()) group_ = mpi_group(queue());
 #endif
     if (!group_) join_by_nccl();
   }

@@ -291,6 +291,10 @@ TEST(MatmulErrors, ShowBothFactors) {
   EXPECT_ERROR("linear: takes the shapes [..., k] and [n, k], not [2, 3] and [4, 2]", ops::linear(q, a, weights));
   EXPECT_ERROR("linear: cannot multiply i32 by quantised weights", ops::linear(q, ops::zeros<int>(q, {2}), weights));
   EXPECT_ERROR("may share memory", ops::matmul(q, a, b, {}, floats({4}).broadcast({2, 4})));
+  EXPECT_ERROR("no other op can read them",
+               ops::matmul(q, a, b, {[&](const auto& sums) { return sums - ops::max(q, sums); }}));
+  EXPECT_ERROR("no other op can read them",
+               ops::matmul(q, a, b, {[&](const auto& sums) { return ops::evaluate(q, sums); }}));
   EXPECT_ERROR("matmul: the epilogue turns sums of shape [2, 4] into the shape [5, 2, 4]",
                ops::matmul(q, a, b, {[&](const auto& sums) { return sums + floats({5, 1, 1}); }}));
 }

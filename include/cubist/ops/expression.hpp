@@ -58,7 +58,7 @@ public:
   static Expression position(const Dims& shape);
   /// The same for `offset` plus each coordinate times its stride, which must not be negative for any element.
   static Expression position(const Dims& shape, const Dims& strides, std::int64_t offset = 0);
-  /// Stands for values that an operation's own kernel supplies, such as the sums of a product. Elsewhere it is zeros.
+  /// Stands for values that an operation's own kernel supplies, such as the sums of a product. Other ops refuse it.
   /// The type must not be unsigned.
   static Expression placeholder(DType type, const Dims& shape);
   /// An operand for `apply` that the function indexes for itself. It has no axes.

@@ -46,13 +46,16 @@ AnyTensor as_tensor(const Queue& queue, const Expression& input) {
 void store_product(std::string_view op, const Queue& queue, const Epilogue& epilogue, const Expression& a,
                    const Expression& b, const AnyTensor& out,
                    const std::function<void(const Expression& stored, const AnyTensor& to)>& run) {
-  const Expression sums = Expression::placeholder(sum_type(op, a.type(), b.type()), out.shape());
+  const DType type = sum_type(op, a.type(), b.type());
+  const bool has_terms = a.size() != 0 && b.size() != 0;
+  const Expression sums = has_terms ? Expression::placeholder(type, out.shape())
+                                    : Expression::scalar(cast(0, type)).broadcast(out.shape());
   const Expression stored = epilogue ? epilogue(sums) : sums;
   if (stored.shape() != out.shape()) {
     fail("{}: the epilogue turns sums of shape {} into the shape {}", op, out.shape().text(), stored.shape().text());
   }
   if (out.size() == 0) return;
-  if (a.size() == 0 || b.size() == 0) return evaluate(queue, stored, out);
+  if (!has_terms) return evaluate(queue, stored, out);
   if (!overlaps(a, out) && !overlaps(b, out) && !overlaps_elsewhere(stored, out)) return run(stored, out);
   const AnyTensor apart = empty(queue, out.type(), out.shape());
   run(stored, apart);
