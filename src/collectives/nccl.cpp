@@ -1,5 +1,5 @@
 // Groups over NCCL, which is loaded at run time and works in the queue's own stream.
-#include <map>
+#include <algorithm>
 #include <thread>
 
 #include "backends/cuda/api.hpp"
@@ -19,7 +19,10 @@ using Communicator = struct NcclCommunicator*;
 using StreamHandle = void*;
 
 enum class Result : int { Success = 0 };
-enum class Type : int { I8, U8, I32, U32, I64, U64, F16, F32, F64, BF16 };
+/// In the order of NCCL's numbers for them.
+constexpr std::array types{DType::I8,  DType::U8,  DType::I32, DType::U32, DType::I64,
+                           DType::U64, DType::F16, DType::F32, DType::F64, DType::BF16};
+enum class Type : int { U8 = 1 };
 enum class Operator : int { Sum, Product, Max, Min };
 
 struct Nccl {
@@ -70,10 +73,7 @@ const Nccl& nccl() {
   return library;
 }
 
-const std::map<DType, Type> types{{DType::I8, Type::I8},   {DType::U8, Type::U8},     {DType::I32, Type::I32},
-                                  {DType::U32, Type::U32}, {DType::I64, Type::I64},   {DType::U64, Type::U64},
-                                  {DType::F16, Type::F16}, {DType::BF16, Type::BF16}, {DType::F32, Type::F32},
-                                  {DType::F64, Type::F64}};
+Type nccl_type(DType type) { return static_cast<Type>(std::ranges::find(types, type) - types.begin()); }
 
 Operator operator_of(Combine combine) {
   switch (combine) {
@@ -110,12 +110,12 @@ public:
     if (communicator_) nccl().destroy(communicator_);
   }
 
-  bool combines(DType type) const override { return types.contains(type); }
+  bool combines(DType type) const override { return std::ranges::contains(types, type); }
 
   void reduce(const AnyBuffer& in, const AnyBuffer& out, Combine combine, bool scatters) override {
     enqueue("reduce", {{&in.memory(), false}, {&out.memory(), true}}, [&] {
       return (scatters ? nccl().reduce_scatter : nccl().all_reduce)(
-          address(in), address(out), out.size(), types.at(in.type()), operator_of(combine), communicator_, stream_);
+          address(in), address(out), out.size(), nccl_type(in.type()), operator_of(combine), communicator_, stream_);
     });
   }
 

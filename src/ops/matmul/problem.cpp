@@ -48,8 +48,8 @@ void store_product(std::string_view op, const Queue& queue, const Epilogue& epil
                    const std::function<void(const Expression& stored, const AnyTensor& to)>& run) {
   const DType type = sum_type(op, a.type(), b.type());
   const bool has_terms = a.size() != 0 && b.size() != 0;
-  const Expression sums = has_terms ? Expression::placeholder(type, out.shape())
-                                    : Expression::scalar(cast(0, type)).broadcast(out.shape());
+  const Expression sums =
+      has_terms ? Expression::placeholder(type, out.shape()) : Expression::scalar(cast(0, type)).broadcast(out.shape());
   const Expression stored = epilogue ? epilogue(sums) : sums;
   if (stored.shape() != out.shape()) {
     fail("{}: the epilogue turns sums of shape {} into the shape {}", op, out.shape().text(), stored.shape().text());
