@@ -126,7 +126,7 @@ def lazy(x: cubist._types.Array | Expression[cubist._types.Array]) -> Expression
     """The array as an Expression, so that operators on it are fused."""
 
 def copy(x: cubist._types.Array | Expression[cubist._types.Array], *, out: cubist._types.Array | None = None) -> cubist._types.Array:
-    """The same as `lazy(x).eval(out)`."""
+    """As `lazy(x).eval(out)`, but a new array is contiguous."""
 
 def cast(x: cubist._types.Array | Expression[cubist._types.Array], dtype: object) -> Expression[cubist._types.Array]: ...
 

@@ -94,12 +94,20 @@ void bind_operators(nb::class_<Lazy>& type) {
   type.attr("__array_ufunc__") = nb::none();
 }
 
+template <bool KeepsOrder>
 Array evaluate(const Input& x, const Out& out) {
   Arguments call;
   const ops::Expression expression = call.expression(x, "x");
   if (!out && !call.known_place()) call.join({Device::open("cpu"), {kDLCPU, 0}}, "x");
-  return call.produce(
-      out, [&](const Queue& queue, const auto&... into) { return ops::evaluate(queue, expression, into...); });
+  return call.produce(out, [&](const Queue& queue, const auto&... into) {
+    if constexpr (KeepsOrder && sizeof...(into) == 0) {
+      AnyTensor result = ops::empty_like(queue, expression);
+      ops::evaluate(queue, expression, result);
+      return result;
+    } else {
+      return ops::evaluate(queue, expression, into...);
+    }
+  });
 }
 
 void bind_random(nb::module_& module) {
@@ -132,7 +140,8 @@ void bind_expressions(nb::module_& module) {
                         "Elements that are computed when `eval` or an operation reads them, in that one kernel.");
   type.def_prop_ro("shape", [](const Lazy& self) { return to_shape(self.expression.shape()); })
       .def_prop_ro("dtype", [](const Lazy& self) { return python_name(self.expression.type()); })
-      .def("eval", evaluate, "out"_a = nb::none(), "The elements as a new array, or broadcast and cast into `out`.")
+      .def("eval", evaluate<true>, "out"_a = nb::none(),
+           "The elements as a new array, or broadcast and cast into `out`.")
       .def("__repr__", [](const Lazy& self) {
         return std::string("cubist.Expression(") + name(self.expression.type()) + self.expression.shape().text() + ")";
       });
@@ -145,7 +154,8 @@ void bind_expressions(nb::module_& module) {
         return call.lazy(call.expression(x, "x"));
       },
       "x"_a, "The array as an Expression, so that operators on it are fused.");
-  module.def("copy", evaluate, "x"_a, nb::kw_only(), "out"_a = nb::none(), "The same as `lazy(x).eval(out)`.");
+  module.def("copy", evaluate<false>, "x"_a, nb::kw_only(), "out"_a = nb::none(),
+             "As `lazy(x).eval(out)`, but a new array is contiguous.");
   module.def(
       "cast",
       [](const Input& x, const TypeName& dtype) {

@@ -18,6 +18,14 @@ X = np.arange(12, dtype=np.float32).reshape(3, 4)
 FROZEN = np.broadcast_to(X, X.shape)
 
 
+def test_eval_keeps_the_order_of_memory_and_copy_does_not():
+    kept = (cb.lazy(X.T) + X[:, 0]).eval()
+    assert kept.strides == X.T.strides
+    assert_array_equal(kept, X.T + X[:, 0])
+    assert cb.copy(X.T).flags.c_contiguous
+    assert_array_equal(cb.upload(X.T, "cpu").read(), X.T)
+
+
 def test_an_expression_holds_its_arrays_and_reads_them_late():
     x = X.copy()
     expression, watched = cb.lazy(x) + 1, weakref.ref(x)

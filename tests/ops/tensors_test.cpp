@@ -55,6 +55,15 @@ TEST_P(Tensors, AreMadeAndFilled) {
   EXPECT_EQ(values(ops::arange<int>(queue(), 0)), Ints{});
 }
 
+TEST_P(Tensors, AreMadeInTheOrderOfAnInput) {
+  const Queue& q = queue();
+  const Tensor<float> x = ops::zeros<float>(q, {4, 3, 5}), row = ops::zeros<float>(q, {4, 1});
+  EXPECT_EQ(ops::empty_like(q, x).strides(), x.strides());
+  EXPECT_EQ(ops::empty_like(q, row + x.permuted({2, 0, 1}).sliced(0, 0, 2).flipped(1)).strides(), (Dims{1, 6, 2}));
+  EXPECT_TRUE(ops::empty_like(q, row.broadcast({4, 7})).is_contiguous());
+  EXPECT_EQ(ops::empty_like(q, x.sliced(1, 0, 0) > 0).type(), DType::Bool);
+}
+
 TEST_P(Tensors, AreJoined) {
   for (unsigned seed = 0; seed < (takes_a_sample() ? 2 : 12); ++seed) {
     const ops::ForceShape forced(on_check() && seed % 2 == 0);

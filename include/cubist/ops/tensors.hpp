@@ -14,6 +14,10 @@ Tensor<T> empty(const Queue& queue, const Dims& shape) {
   return empty(queue, dtype_of<T>, shape).template as<T>();
 }
 
+/// The same with an input's type and shape, but its axes lie in memory in the order of those of the input's largest
+/// tensor, unless that is broadcast. Evaluating the input into it needs no transposition.
+AnyTensor empty_like(const Queue& queue, const Expression& input);
+
 /// A contiguous tensor with no bit set.
 AnyTensor zeros(const Queue& queue, DType type, const Dims& shape);
 template <ElementType T>

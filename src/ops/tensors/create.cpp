@@ -1,6 +1,6 @@
 #include <cubist/ops/tensors.hpp>
 
-#include "ops/common.hpp"
+#include "ops/plan.hpp"
 #include "support/fail.hpp"
 
 namespace cubist::ops {
@@ -12,6 +12,27 @@ AnyTensor empty(const Queue& queue, DType type, const Dims& shape) {
     if (extent < 0 || __builtin_mul_overflow(count, extent, &count)) count = 0;
   }
   return {scratch(queue, type, static_cast<std::size_t>(count)), shape};
+}
+
+AnyTensor empty_like(const Queue& queue, const Expression& input) {
+  const Dims& shape = input.shape();
+  AnyTensor dense = empty(queue, input.type(), shape);
+  if (shape.size() < 2 || dense.size() == 0) return dense;
+  Plan plan(shape);
+  plan.read(input);
+  if (plan.operands().empty()) return dense;
+  const Plan::Operand& leader = plan.operands()[plan.heaviest()];
+  InlineVector<std::size_t, Dims::max_rank> axes;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    if (!leader.buffer || leader.strides[axis] == 0) return dense;
+    axes.push_back(axis);
+  }
+  std::ranges::sort(axes, {}, [&](std::size_t axis) { return std::pair(std::abs(leader.strides[axis]), ~axis); });
+  Dims strides = dense.strides();
+  for (std::int64_t stride = 1; const std::size_t axis : axes)
+    strides[axis] = std::exchange(stride, stride * shape[axis]);
+  return {dense.buffer(), shape, strides};
 }
 
 AnyTensor zeros(const Queue& queue, DType type, const Dims& shape) {
