@@ -3,49 +3,10 @@
 
 #include "harness/harness.hpp"
 #include "matmul.hpp"
-#include "support/fail.hpp"
-#include "support/shared_library.hpp"
+#include "matmul/peers.hpp"
 
 namespace cubist::bench {
 namespace {
-
-class Cublas {
-public:
-  explicit Cublas(const Queue& queue) {
-    int (*create)(void**) = nullptr;
-    int (*set_stream)(void*, void*) = nullptr;
-    library_.bind(create, "cublasCreate_v2");
-    library_.bind(set_stream, "cublasSetStream_v2");
-    library_.bind(gemm_, "cublasGemmEx");
-    check(create(&handle_));
-    check(set_stream(handle_, queue.native()));
-  }
-
-  /// cuBLAS is column-major, so it is asked for the transposed product.
-  void matmul(const Tensor<bf16>& a, const Tensor<bf16>& b, const Tensor<bf16>& c) const {
-    constexpr int as_it_is = 0;
-    constexpr int bf16_type = 14;
-    constexpr int f32_sums = 68;
-    constexpr int any_algorithm = -1;
-    const float one = 1;
-    const float zero = 0;
-    const auto m = static_cast<int>(a.shape()[0]);
-    const auto k = static_cast<int>(a.shape()[1]);
-    const auto n = static_cast<int>(b.shape()[1]);
-    check(gemm_(handle_, as_it_is, as_it_is, n, m, k, &one, b.buffer().native(), bf16_type, n, a.buffer().native(),
-                bf16_type, k, &zero, c.buffer().native(), bf16_type, n, f32_sums, any_algorithm));
-  }
-
-private:
-  static void check(int status) {
-    if (status != 0) fail("cuBLAS gives status {}", status);
-  }
-
-  SharedLibrary library_{"cuBLAS", std::array<std::string, 2>{"libcublas.so.13", "libcublas.so.12"}};
-  void* handle_ = nullptr;
-  int (*gemm_)(void*, int, int, int, int, int, const float*, const void*, int, int, const void*, int, int, const float*,
-               void*, int, int, int, int) = nullptr;
-};
 
 void scatter(Slice<bf16> out, U32 seed) {
   U32 bits = (cast<unsigned>(absolute_pos()) + seed) * 0x9e3779b1U;
@@ -59,8 +20,9 @@ void count_differences(Slice<const bf16> a, Slice<const bf16> b, Slice<unsigned>
   if_ (!(abs(cast<float>(a[absolute_pos()]) - expected) <= abs(expected) / 64 + 0.25F)) atomic_add(count, 0, 1);
 }
 
-void compare_products(Bench& bench, const Queue& queue) {
-  const Cublas cublas(queue);
+void compare_products(Bench& bench) {
+  const Gpu gpu;
+  const Queue& queue = gpu.queue;
   const auto random_matrix = [&](std::size_t rows, std::size_t columns, unsigned seed) {
     const Buffer<bf16> buffer = queue.empty<bf16>(rows * columns);
     launch<scatter>(queue, cover(buffer.size()), buffer, seed << 29);
@@ -84,10 +46,11 @@ void compare_products(Bench& bench, const Queue& queue) {
       const unsigned found = queue.read(count).front();
       return found == 0 ? std::string() : fmt::format("{} elements differ from cuBLAS's", found);
     };
-    cublas.matmul(a, b, theirs);
+    const auto peer = cublas(gpu, a.reshaped({1, m, k}), b.reshaped({1, k, n}), theirs.reshaped({1, m, n}));
+    peer();
     bench.compare({name, 2e-12 * static_cast<double>(m * n * k), "TFLOP/s", 5, 0.25},
                   {{"cubist", timed([&] { examples::matmul(queue, a, b, ours); }), differences},
-                   {"cuBLAS", timed([&] { cublas.matmul(a, b, theirs); }), differences}});
+                   {"cuBLAS", timed(peer), differences}});
   }
 }
 
@@ -102,6 +65,6 @@ int main(int argc, char** argv) {
     if (!queue.device().properties().features.warpgroups) {
       return bench::Bench::skip("bf16 matmul", queue.device().name() + " lacks the feature `warpgroups`");
     }
-    bench::compare_products(bench, queue);
+    bench::compare_products(bench);
   });
 }

@@ -68,7 +68,6 @@ public:
 private:
   void check(const AnyBuffer& buffer, std::string_view role) const;
   void check_member(int member) const;
-  AnyBuffer scratch(DType type, std::size_t count) const;
   AnyBuffer copy_of(const AnyBuffer& buffer) const;
   void reduce(AnyBuffer in, const AnyBuffer& out, Combine combine, bool scatters) const;
 

@@ -1,8 +1,8 @@
 // What the transports share: checks, overlaps, and the types and means that they lack.
 #include <cubist/cubist.hpp>
-#include <cubist/ops/types.hpp>
 
 #include "collectives/engine.hpp"
+#include "ops/common.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/queue_state.hpp"
 #include "support/fail.hpp"
@@ -56,12 +56,8 @@ void Group::check_member(int member) const {
   if (member < 0 || member >= size()) fail("a group of {} has no member {}", size(), member);
 }
 
-AnyBuffer Group::scratch(DType type, std::size_t count) const {
-  return {queue_.empty<std::byte>(count * element_bytes(type)), type};
-}
-
 AnyBuffer Group::copy_of(const AnyBuffer& buffer) const {
-  AnyBuffer copy = scratch(buffer.type(), buffer.size());
+  AnyBuffer copy = ops::scratch(queue_, buffer.type(), buffer.size());
   queue_.copy(buffer.bytes(), copy.bytes());
   return copy;
 }
@@ -83,9 +79,9 @@ void Group::reduce(AnyBuffer in, const AnyBuffer& out, Combine combine, bool sca
   const bool is_mean = combine == Combine::Mean;
   const bool widens = wide != in.type() && (is_mean || !engine_->combines(in.type()));
   if (widens) {
-    const AnyBuffer narrow = std::exchange(in, scratch(wide, in.size()));
+    const AnyBuffer narrow = std::exchange(in, ops::scratch(queue_, wide, in.size()));
     convert(narrow, in, 1);
-    combined = scatters ? scratch(wide, out.size()) : in;
+    combined = scatters ? ops::scratch(queue_, wide, out.size()) : in;
   } else if (overlap(in, out) && (scatters || in.memory().address != out.memory().address)) {
     in = copy_of(in);
   }
